@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail};
 use dagling_llvm::{Bump, FunctionReader};
 use dagling_targets::{Arena, Wasm};
 
+use crate::assembler::{Assembled, assemble};
 use crate::compiled::{Compiled, FunctionFigures};
 use crate::debug::Tables;
 use crate::functions::Task;
@@ -68,7 +69,8 @@ pub fn compile<'s>(
     settings: &Settings,
     bump: &'s Bump,
 ) -> Result<Compilation<'s>> {
-    let program = Program::read(source, path, settings, bump)?;
+    let mut program = Program::read(source, path, settings, bump)?;
+    program.discard_unused_functions();
     let task = Task::new(source, path, settings, &program)?;
     let mut remarks = Remarks::default();
     let output = match &task.wasm {
@@ -93,18 +95,52 @@ fn compile_image<'s>(
     let mut image = Image::new(program)?;
     let mut placer = Placer::new(&image.module, task.settings);
     let mut tables = Tables::default();
+    let mut place =
+        |image: &mut Image<'s>, compiled: Compiled<'_>, assembled: Option<&Assembled>| {
+            let placement = placer.add_function(image, &compiled)?;
+            assembled.map_or(Ok(()), |assembled| {
+                assembled.fill(image, compiled.id, placement)
+            })?;
+            tables.add(image, &compiled, placement, task.settings.profile)?;
+            remarks.add(compiled);
+            Ok(())
+        };
+    // From the first inline assembly on, functions wait for the assembler.
+    let mut waiting = vec![];
+    let mut has_assembly = !image.module.assembly.is_empty();
     task.run(&mut image, bump, |image, compiled| {
-        let placement = placer.add_function(image, &compiled)?;
-        tables.add(image, &compiled, placement, task.settings.profile)?;
-        remarks.add(compiled);
-        Ok(())
+        has_assembly |= compiled.code.holes().next().is_some();
+        if has_assembly {
+            waiting.push(compiled.kept_in(bump));
+            return Ok(());
+        }
+        place(image, compiled, None)
     })?;
+    let mut assembled = None;
+    if has_assembly {
+        let recompile = task.recompiler(&mut image, bump)?;
+        assembled = Some(assemble(
+            &mut image,
+            &mut waiting,
+            (task.settings, task.path),
+            recompile,
+        )?);
+    }
+    for compiled in waiting {
+        place(&mut image, compiled, assembled.as_ref())?;
+    }
     placer
         .finish(&mut image)
         .with_context(|| task.path.to_owned())?;
     tables
         .finish(&mut image, task.settings)
         .with_context(|| task.path.to_owned())?;
+    if let Some(mut assembled) = assembled {
+        remarks.warnings.append(&mut assembled.warnings);
+        assembled
+            .finish(&mut image)
+            .with_context(|| task.path.to_owned())?;
+    }
     Ok(image)
 }
 

@@ -6,6 +6,7 @@ use dagling_llvm::{Bump, Description, GlobalId, Handlers, LabelId};
 use dagling_targets::{Code, Statistics};
 
 use crate::architecture::Needs;
+use crate::statements::Statement;
 
 pub struct Compiled<'c> {
     pub id: GlobalId,
@@ -17,6 +18,8 @@ pub struct Compiled<'c> {
     pub descriptions: Vec<Description>,
     pub handlers: Handlers,
     pub warnings: Vec<String>,
+    /// Its inline assembly, by the numbers that the holes in the code have.
+    pub statements: Vec<Statement>,
     pub needs: Needs,
     /// It is WebAssembly in which an atomic operation became a plain one.
     pub is_single_threaded: bool,
@@ -33,6 +36,7 @@ impl Compiled<'_> {
             descriptions,
             handlers,
             warnings,
+            statements,
             needs,
             is_single_threaded,
         } = self;
@@ -45,6 +49,7 @@ impl Compiled<'_> {
             descriptions,
             handlers,
             warnings,
+            statements,
             needs,
             is_single_threaded,
         }

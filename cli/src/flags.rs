@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Arg, Args, CommandFactory, Parser, ValueEnum};
 use dagling::architecture::Architecture;
-use dagling::settings::Settings;
+use dagling::settings::{Assembler, Settings};
 use dagling_targets::{Level, Options, RelocationModel};
 
 use crate::kernel_flags::KernelFlags;
@@ -166,6 +166,9 @@ pub struct Common {
     /// Writes figures for each function, as JSON
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
+    /// The llvm-mc, clang or GNU as for inline assembly [default: the first that is found]
+    #[arg(long, value_name = "PROGRAM")]
+    assembler: Option<PathBuf>,
     /// Unstable: proves each register allocation right
     #[arg(long, hide = true)]
     check_allocation: bool,
@@ -285,6 +288,10 @@ impl Common {
             features,
             arena_bytes,
             threads,
+            assembler: self
+                .assembler
+                .clone()
+                .map_or(Assembler::Any, Assembler::Named),
             blinding_seed: self.blinding_seed,
             trace,
             ..Settings::default()

@@ -4,7 +4,7 @@
 //! So each is made from one [`Image`], which has made every decision about layout and none about
 //! format.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use anyhow::{Context, Result};
@@ -64,6 +64,43 @@ pub struct Section<'s> {
     pub data_ranges: Vec<Range<u64>>,
     /// The entries of jump tables, which assembly text shows as differences of labels.
     pub distances: Vec<Distance>,
+    /// An assembler made all of it, from the module's inline assembly.
+    pub is_assembled: bool,
+    /// So many bytes at its end come from the inline assembly of the function before them.
+    pub assembled_tail: u64,
+    /// The relocations of inline assembly, which an object gets as they are.
+    pub assembled_relocations: Vec<Relocation>,
+}
+
+/// A statement of inline assembly in a function.
+pub struct InlineText {
+    /// Its hole, from the start of the function.
+    pub bytes: Range<u64>,
+    /// How much of that it fills. Padding follows.
+    pub length: u64,
+    /// Each `char` stands for one byte.
+    pub text: String,
+}
+
+/// What an assembler says of a symbol that the module itself does not define.
+#[derive(Clone, Copy)]
+pub struct AssembledSymbol {
+    pub home: SymbolHome,
+    pub value: u64,
+    pub size: u64,
+    /// One of `STT_*`.
+    pub kind: u8,
+    /// ELF's `st_other`, without the visibility.
+    pub other: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SymbolHome {
+    Undefined,
+    Absolute,
+    Common,
+    /// By its number in the assembler's object.
+    Section(usize),
 }
 
 /// Some bytes of a section that hold the distance between two places in the section `text`.
@@ -89,6 +126,8 @@ pub struct SectionKey<'s> {
     pub associated: Option<GlobalId>,
     pub entry_bytes: u32,
     pub is_execute_only: bool,
+    /// It is shared with nothing, and this is its [`SectionId`].
+    pub unique: Option<usize>,
 }
 
 /// Where a global is defined.
@@ -108,6 +147,11 @@ pub struct Image<'s> {
     /// Where each global is. `None` for a declaration or a common variable.
     pub placements: Vec<Option<Placement>>,
     pub needs: Needs,
+    /// The statements of each function that has any, in order.
+    pub inline_texts: HashMap<GlobalId, Vec<InlineText>>,
+    pub assembled_symbols: BTreeMap<GlobalId, AssembledSymbol>,
+    /// The flags of llvm-mc that inline assembly needs, each after a space.
+    pub assembler_features: String,
 
     section_ids: HashMap<SectionKey<'s>, SectionId>,
 }
@@ -140,6 +184,9 @@ impl<'s> Image<'s> {
             source_filename: source_filename.filter(|name| !name.contains(&0)),
             sections: vec![],
             needs,
+            inline_texts: HashMap::new(),
+            assembled_symbols: BTreeMap::new(),
+            assembler_features: String::new(),
             section_ids: HashMap::new(),
         })
     }
@@ -177,6 +224,9 @@ impl<'s> Image<'s> {
                 relocations: vec![],
                 data_ranges: vec![],
                 distances: vec![],
+                is_assembled: false,
+                assembled_tail: 0,
+                assembled_relocations: vec![],
             });
             SectionId(self.sections.len() - 1)
         });
@@ -220,6 +270,11 @@ impl<'s> Image<'s> {
                 associated,
                 entry_bytes: 0,
                 is_execute_only: flags & SHF_ARM_PURECODE != 0,
+                // Its statements were assembled as if it were alone there.
+                unique: self
+                    .inline_texts
+                    .contains_key(&id)
+                    .then_some(self.sections.len()),
             },
             flags,
         )
@@ -287,7 +342,10 @@ impl<'s> Image<'s> {
 
     /// Where `id` is, if no linker can put another definition in its place.
     pub fn fixed_placement(&self, id: GlobalId) -> Option<Placement> {
-        self.placements[id.index()].filter(|_| self.module.globals[id.index()].is_local())
+        let global = &self.module.globals[id.index()];
+        // Only its own symbol can tell a linker what such a global is.
+        let is_plain = !global.is_indirect && !self.assembled_symbols.contains_key(&id);
+        self.placements[id.index()].filter(|_| global.is_local() && is_plain)
     }
 
     /// What the address of `id` has besides its place: Thumb's bit, if it is code.
@@ -301,6 +359,16 @@ impl<'s> Image<'s> {
         let mut globals = self.module.globals.iter();
         let index = globals.position(|global| global.name == name.as_bytes())?;
         Some(Referent::Global(GlobalId(index as u32)))
+    }
+
+    /// The flags with which llvm-mc makes an object of the module's assembly.
+    pub fn assembler_flags(&self) -> String {
+        let triple = self.architecture.usual_triple();
+        let own = (self.dialect.syntax.assembler_flags)(self.needs);
+        format!(
+            "-filetype=obj -triple={triple}{own}{}",
+            self.assembler_features
+        )
     }
 
     pub fn name_of(&self, id: GlobalId) -> std::borrow::Cow<'s, str> {

@@ -8,27 +8,48 @@ use dagling_targets::install::Segment;
 use dagling_targets::{Arena, Import, Installed, Installer, Symbol};
 use object::elf;
 
-use crate::image::{Image, Referent, Section};
+use crate::image::{AssembledSymbol, Image, Referent, Section};
 
 /// An upper bound on the arena that [`gather`] needs.
 pub fn arena_bytes(image: &Image<'_>) -> usize {
     let relocations: usize = image
         .sections
         .iter()
-        .map(|section| section.relocations.len())
+        .map(|section| section.relocations.len() + section.assembled_relocations.len())
         .sum();
     (64 << 10) + 128 * (image.module.globals.len() + image.sections.len() + relocations)
 }
 
 /// An installer that holds all of `image`.
 pub fn gather<'a>(image: &'a Image<'_>, arena: &'a mut Arena<'_>) -> Result<Installer<'a>> {
+    let indirect = image
+        .module
+        .globals
+        .iter()
+        .position(|global| global.is_indirect);
+    let is_indirect = |(&id, symbol): (&GlobalId, &AssembledSymbol)| {
+        (symbol.kind == elf::STT_GNU_IFUNC).then_some(id)
+    };
+    if let Some(id) = indirect
+        .map(|index| GlobalId(index as u32))
+        .or(image.assembled_symbols.iter().find_map(is_indirect))
+    {
+        bail!(
+            "the indirect function `{}` needs a linker",
+            image.name_of(id)
+        );
+    }
     let mut installer = Installer::new(arena, image.dialect.installer_target);
     for (index, section) in image.sections.iter().enumerate() {
         let own = section_symbol(image, index)?;
         let alignment = section.alignment as u32;
         let size = u32::try_from(section.size).context("a section passes the limit of 4 GiB")?;
         installer.section(own, segment_of(section), &section.bytes, size, alignment);
-        for relocation in &section.relocations {
+        for relocation in section
+            .relocations
+            .iter()
+            .chain(&section.assembled_relocations)
+        {
             let offset = relocation.offset as u32;
             let kind = u16::try_from(relocation.kind)?;
             installer.relocation(

@@ -9,6 +9,7 @@
 #![doc(hidden)]
 
 pub mod architecture;
+mod assembler;
 pub mod compile;
 pub mod compiled;
 mod debug;
@@ -30,5 +31,7 @@ mod placement;
 pub mod program;
 pub mod report;
 pub mod settings;
+mod spelling;
+mod statements;
 mod synthesize;
 pub mod wasm;

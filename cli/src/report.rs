@@ -3,8 +3,8 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
-use dagling_llvm::TextError;
-use dagling_targets::ErrorKind;
+use dagling_llvm::{GlobalId, Module, TextError};
+use dagling_targets::{ErrorKind, fault};
 
 /// A longer line is left out, so that the message stays short.
 const LONGEST_LINE: usize = 1000;
@@ -64,6 +64,18 @@ pub fn describe_with_note(
         kind: error.kind(),
         text: Renderer::plain().render(&[group]),
     })
+}
+
+/// The `message` of an assembler, about the assembly `at` a place in the text and perhaps in a function.
+pub fn assembly_error(
+    module: &Module<'_>,
+    (at, function): (usize, Option<GlobalId>),
+    path: &str,
+    message: &str,
+) -> anyhow::Error {
+    let error = module.error_at(at, fault!(Invalid, "inline assembly"));
+    let name = function.map(|id| module.globals[id.index()].name);
+    describe_with_note(&error, path, name, message.as_bytes())
 }
 
 /// The position of `wanted` among the `defined` functions of the file at `path`. If there is only

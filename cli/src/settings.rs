@@ -1,5 +1,7 @@
 //! What the user asks of a compilation, beyond what the text itself says.
 
+use std::path::PathBuf;
+
 use dagling_targets::{Options, Profile};
 
 #[derive(Clone, Default)]
@@ -28,6 +30,7 @@ pub struct Settings {
     pub arena_bytes: Option<usize>,
     /// How many functions compile at once. Zero counts as one.
     pub threads: usize,
+    pub assembler: Assembler,
     pub function_sections: bool,
     pub data_sections: bool,
     /// The code will be loaded with no linker, at any distance from whatever it does not define.
@@ -41,4 +44,15 @@ pub struct Settings {
     pub blinding_seed: u32,
     /// Prints each phase of the function with this name, or of all if the name is empty.
     pub trace: Option<String>,
+}
+
+/// The program that assembles inline assembly.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub enum Assembler {
+    /// No program is run, so inline assembly is refused.
+    #[default]
+    None,
+    /// The first that is found under a usual name.
+    Any,
+    Named(PathBuf),
 }

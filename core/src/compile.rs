@@ -106,6 +106,9 @@ fn begin(
     options.tell(Event::Made(View::Given(function)));
     options.end(Phase::Build, function.region);
     function.limit_fuel(options.fuel);
+    if function.attributes.extensions().has_wide_statement {
+        (function.find_read_outputs()).map_err(|fault| fault.during(Phase::Prepare))?;
+    }
     let legality = target.legality();
     function
         .attributes

@@ -81,3 +81,7 @@ pub const RAW_BYTES: u32 = 1 << 10;
 /// The inputs, outputs and clobbered registers of one raw instruction, together. Those that it
 /// clobbers as a call do not count.
 pub const RAW_REGISTERS: u32 = 31;
+/// The inputs and outputs of one statement of inline assembly. Those that are inputs or are read
+/// count towards [`RAW_REGISTERS`] too.
+#[doc(hidden)]
+pub const STATEMENT_OPERANDS: usize = 128;

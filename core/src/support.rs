@@ -38,6 +38,10 @@ pub const CONVENTIONS: bool = cfg!(feature = "conventions");
 /// [pseudo-instructions](crate::mir::Pseudo).
 pub const RAW: bool = cfg!(feature = "raw");
 
+/// Whether this build has statements of inline assembly, and the [extensions](crate::ir::Extensions)
+/// of functions.
+pub const EXTENSIONS: bool = cfg!(feature = "extensions");
+
 /// Whether this build has trap codes and stack limits.
 pub const TRAPS: bool = cfg!(feature = "traps");
 

@@ -55,11 +55,13 @@ static ELF: ElfDialect = ElfDialect {
     }),
     attributes: None,
     installer_target: &AArch64::BASELINE,
+    inline: &super::inline::aarch64::DIALECT,
     syntax: Syntax {
         print: AArch64::print,
         comment: "//",
         assembler_flags: |_| String::new(),
         preamble: "\t.arch_extension\tlse\n\t.arch_extension\tcrc\n\t.arch_extension\taes\n\t.arch_extension\tsha2\n",
+        around_inline: [""; 2],
         fixed_offset_macros: "",
         has_bare_registers: true,
         to_function: ["", "@PLT-.", ""],

@@ -35,6 +35,7 @@ pub struct ElfDialect {
     /// Any target of the architecture, for the installer to ask about relocations.
     pub installer_target: &'static (dyn NativeTarget + Sync),
     pub syntax: Syntax,
+    pub inline: &'static super::inline::Dialect,
 }
 
 impl ElfDialect {
@@ -152,6 +153,8 @@ pub struct Syntax {
     pub assembler_flags: fn(Needs) -> String,
     /// Directives that let the assembler take every instruction of the target.
     pub preamble: &'static str,
+    /// What suspends the mode of the preamble for inline assembly, and what restores it.
+    pub around_inline: [&'static str; 2],
     /// Macros that the printer uses if every instruction must keep its offset.
     pub fixed_offset_macros: &'static str,
     /// Whether a word may be taken for a register or a modifier, unless it is quoted.

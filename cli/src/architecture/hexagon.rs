@@ -57,11 +57,13 @@ static ELF: ElfDialect = ElfDialect {
         tags,
     }),
     installer_target: &Hexagon::BASELINE,
+    inline: &super::inline::hexagon::DIALECT,
     syntax: Syntax {
         print: Hexagon::print,
         comment: "//",
         assembler_flags,
         preamble: "",
+        around_inline: [""; 2],
         fixed_offset_macros: Hexagon::PADDING_MACRO,
         has_bare_registers: true,
         to_function: ["", "-.", ""],

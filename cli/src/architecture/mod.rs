@@ -6,6 +6,7 @@
 
 mod description;
 mod elf;
+pub mod inline;
 
 use anyhow::{Result, bail};
 use dagling_targets::{Profile, Target};

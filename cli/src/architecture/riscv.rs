@@ -68,11 +68,13 @@ const fn dialect(is_64_bit: bool) -> ElfDialect {
         hardening: None,
         attributes: Some(BuildAttributes { section: ".riscv.attributes", kind: elf::SHT_RISCV_ATTRIBUTES, vendor: "riscv", tags }),
         installer_target: if is_64_bit { &RiscV::RV64GC } else { &RiscV::RV32I },
+        inline: if is_64_bit { &super::inline::riscv::RV64 } else { &super::inline::riscv::RV32 },
         syntax: Syntax {
             print: if is_64_bit { RiscV::print_rv64 } else { RiscV::print_rv32 },
             comment: "#",
             assembler_flags,
             preamble: "\t.option\texact\n",
+            around_inline: [".option noexact\n", ".option norelax\n.option exact\n"],
             fixed_offset_macros: "",
             has_bare_registers: true,
             to_function: ["%pltpcrel(", "", ")"],

@@ -63,11 +63,13 @@ static ELF: ElfDialect = ElfDialect {
     hardening: None,
     attributes: Some(BuildAttributes { section: ".ARM.attributes", kind: elf::SHT_ARM_ATTRIBUTES, vendor: "aeabi", tags }),
     installer_target: &Thumb::CORTEX_M3,
+    inline: &super::inline::thumb::DIALECT,
     syntax: Syntax {
         print: Thumb::print,
         comment: "@",
         assembler_flags,
         preamble: "\t.syntax\tunified\n\t.thumb\n",
+        around_inline: [""; 2],
         fixed_offset_macros: "",
         has_bare_registers: true,
         to_function: ["", "-.", ""],

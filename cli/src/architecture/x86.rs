@@ -53,11 +53,13 @@ static ELF: ElfDialect = ElfDialect {
     }),
     attributes: None,
     installer_target: &X86::BASELINE,
+    inline: &super::inline::x86::DIALECT,
     syntax: Syntax {
         print: X86::print,
         comment: "#",
         assembler_flags: |_| String::new(),
         preamble: "",
+        around_inline: [""; 2],
         fixed_offset_macros: "",
         has_bare_registers: false,
         to_function: ["", "@PLT", ""],

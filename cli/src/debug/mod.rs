@@ -63,12 +63,14 @@ impl Tables {
             "`{:.100}` has a landing pad, which no unwinder would find",
             image.name_of(*id)
         );
+        let is_naked = function.is_naked();
         let has_index = image.dialect.arm.is_some();
         let has_eh_frame = function.needs_unwind_table() && !has_index;
         if image.module.wants_unwind_rules && has_index {
             self.exception_index.add(image, compiled, placement)?;
         }
-        if image.module.wants_unwind_rules && (subprogram.is_some() || has_eh_frame) {
+        // The assembler writes the rules of a naked function.
+        if image.module.wants_unwind_rules && !is_naked && (subprogram.is_some() || has_eh_frame) {
             let frames = match &mut self.frames {
                 Some(frames) => frames,
                 none => none.insert(frames::Frames::new(

@@ -12,6 +12,8 @@ pub const PROPERTY_NOTE: &str = ".note.gnu.property";
 #[derive(Clone, Copy)]
 pub enum SymbolKind {
     Function,
+    /// A function whose address its resolver returns.
+    Indirect,
     Object,
     ThreadLocal,
 }
@@ -22,6 +24,7 @@ impl SymbolKind {
         match global.contents {
             _ if global.is_thread_local => Some(Self::ThreadLocal),
             Contents::Declared => None,
+            _ if global.is_indirect => Some(Self::Indirect),
             _ if module.is_code(global) => Some(Self::Function),
             _ => Some(Self::Object),
         }

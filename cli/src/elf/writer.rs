@@ -16,7 +16,7 @@ use object::write::elf::FileHeader;
 use super::file::{self, Group, Home, Object, Symbol, SymbolId};
 use super::metadata::{HardeningNote, PROPERTY_NOTE, STACK_NOTE, SymbolKind};
 use crate::architecture::{ArmExtensions, Attribute, BuildAttributes};
-use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
+use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId, SymbolHome};
 
 struct Writer<'i, 's> {
     image: &'i Image<'s>,
@@ -49,7 +49,9 @@ pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
     writer.add_sections();
     writer.add_hardening_note();
     for (id, global) in (0..).map(GlobalId).zip(&writer.image.module.globals) {
-        if !matches!(global.contents, Contents::Declared) && global.linkage != Linkage::Private {
+        let is_defined =
+            !matches!(global.contents, Contents::Declared) && global.linkage != Linkage::Private;
+        if is_defined || writer.image.assembled_symbols.contains_key(&id) {
             writer.symbol(id);
         }
     }
@@ -61,6 +63,7 @@ pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
             .iter_mut()
             .try_for_each(|section| place_addends(section, arm))?;
     }
+    writer.add_assembled_relocations();
     writer.add_groups();
     Ok(writer.object)
 }
@@ -71,8 +74,13 @@ fn empty_object<'i>(image: &Image<'_>) -> Object<'i> {
         .sections
         .iter()
         .any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
+    let has_indirect = image.module.globals.iter().any(|global| global.is_indirect)
+        || image
+            .assembled_symbols
+            .values()
+            .any(|symbol| symbol.kind == elf::STT_GNU_IFUNC);
     let header = FileHeader {
-        os_abi: if retains {
+        os_abi: if retains || has_indirect {
             elf::ELFOSABI_GNU
         } else {
             elf::ELFOSABI_NONE
@@ -309,13 +317,27 @@ impl<'i> Writer<'i, '_> {
             Some(_) => Cow::Owned([b".L", global.name].concat()),
             None => Cow::Borrowed(global.name),
         };
-        let symbol = self.object.add_symbol(Symbol {
+        let mut symbol = Symbol {
             name,
             home,
             value,
             size,
             ..self.describe(global)
-        });
+        };
+        if let Some(assembled) = self.image.assembled_symbols.get(&id) {
+            symbol.home = match assembled.home {
+                SymbolHome::Absolute => Home::Absolute,
+                SymbolHome::Common => Home::Common,
+                SymbolHome::Undefined | SymbolHome::Section(_) => home,
+            };
+            symbol.value = assembled.value;
+            symbol.size = assembled.size;
+            symbol.visibility |= assembled.other;
+            if assembled.kind != elf::STT_NOTYPE {
+                symbol.kind = assembled.kind;
+            }
+        }
+        let symbol = self.object.add_symbol(symbol);
         *self.symbols[id.index()].insert(symbol)
     }
 
@@ -341,6 +363,7 @@ impl<'i> Writer<'i, '_> {
         let kind = match SymbolKind::of(global, &self.image.module) {
             None => elf::STT_NOTYPE,
             Some(SymbolKind::Function) => elf::STT_FUNC,
+            Some(SymbolKind::Indirect) => elf::STT_GNU_IFUNC,
             Some(SymbolKind::Object) => elf::STT_OBJECT,
             Some(SymbolKind::ThreadLocal) => elf::STT_TLS,
         };
@@ -372,6 +395,37 @@ impl<'i> Writer<'i, '_> {
                 converted.extend(self.second_half(SectionId(index), relocation));
             }
             self.object.sections[index].relocations = converted;
+        }
+    }
+
+    fn add_assembled_relocations(&mut self) {
+        for (index, section) in self.image.sections.iter().enumerate() {
+            for &Relocation {
+                offset,
+                kind,
+                referent,
+                addend,
+            } in &section.assembled_relocations
+            {
+                let symbol = match referent {
+                    Referent::Global(id) => self.symbol(id),
+                    Referent::Section(section) => self.section_symbol(section),
+                    Referent::Runtime(routine) => self.undefined(referent, routine),
+                    Referent::External(name) => self.undefined(referent, name),
+                };
+                let relocation = file::Relocation {
+                    offset,
+                    kind,
+                    symbol,
+                    addend,
+                };
+                self.object.sections[index].relocations.push(relocation);
+            }
+            if !section.assembled_relocations.is_empty() {
+                self.object.sections[index]
+                    .relocations
+                    .sort_by_key(|relocation| relocation.offset);
+            }
         }
     }
 

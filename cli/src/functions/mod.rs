@@ -80,6 +80,19 @@ impl Task<'_> {
             .compile(program, id, |_, compiled| compiled.figures)
     }
 
+    /// What compiles a function again, given the size of each statement of its inline assembly.
+    pub fn recompiler<'s, O: AsMut<Module<'s>>>(
+        &self,
+        owner: &mut O,
+        bump: &'s Bump,
+    ) -> Result<impl FnMut(&mut O, GlobalId, &[u32]) -> Result<Compiled<'s>> + use<'_, 's, O>> {
+        let mut worker = Worker::new(self, owner.as_mut(), bump)?;
+        Ok(move |owner: &mut O, id, sizes: &[u32]| {
+            worker.statement_sizes = sizes.into();
+            worker.compile(owner, id, |_, compiled| compiled.kept_in(bump))
+        })
+    }
+
     fn threads_for(&self, functions: usize) -> usize {
         // Traces from several threads would be mixed.
         if self.settings.trace.is_some() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use dagling_llvm::{Bump, FunctionReader, Global, GlobalId, Module};
+use dagling_llvm::{Bump, FunctionReader, Global, GlobalId, InlineAssembly, Module};
 use dagling_targets::{
     Arena, Block, Code, Error, Event, Function, Level, Opcode, Options, Profile, Target, Wasm,
 };
@@ -16,7 +16,8 @@ use crate::compiled::{Compiled, FunctionFigures};
 use crate::memory::{Workspace, output_memory};
 use crate::program::Processor;
 use crate::report::describe;
-use crate::settings::Settings;
+use crate::settings::{Assembler, Settings};
+use crate::statements::Lowering;
 
 pub struct Worker<'t, 's> {
     task: &'t Task<'t>,
@@ -25,6 +26,8 @@ pub struct Worker<'t, 's> {
     /// What `target` was made for. Neighbouring functions nearly always share it.
     request: Option<(Processor<'s>, Profile)>,
     target: Box<dyn Target>,
+    /// The bytes of each statement of inline assembly in the next function, if they are known.
+    pub statement_sizes: Vec<u32>,
 }
 
 impl<'t, 's> Worker<'t, 's> {
@@ -55,6 +58,7 @@ impl<'t, 's> Worker<'t, 's> {
             reader: FunctionReader::new(bump),
             request,
             target,
+            statement_sizes: vec![],
         })
     }
 
@@ -116,6 +120,10 @@ impl<'t, 's> Worker<'t, 's> {
         if function.is_optimize_none() {
             options.level = Level::Fast;
         }
+        // The baseline tier may keep values in the frame.
+        if function.is_naked() {
+            options.level = Level::Optimized;
+        }
         options
     }
 
@@ -150,6 +158,7 @@ impl<'t, 's> Worker<'t, 's> {
             workspace: Workspace { arena, output, .. },
             reader,
             target,
+            statement_sizes,
             ..
         } = self;
         let target: &dyn Target = wasm.as_ref().map_or(&**target, |wasm| wasm);
@@ -159,7 +168,14 @@ impl<'t, 's> Worker<'t, 's> {
         let compares_in_line =
             options.level != Level::Fast && target.legality().allows_alignment(word, 1);
         reader.unaligned_bytes = if compares_in_line { word.bytes() } else { 0 };
-        let mut function = reader.read(module, id, &mut arena).map_err(failed)?;
+        let new_lowering = || {
+            Lowering::new(self.task.architecture, target, statement_sizes)
+                .filter(|_| settings.assembler != Assembler::None)
+        };
+        let mut lowering = new_lowering();
+        let mut function = reader
+            .read_with(module, id, &mut arena, as_user(&mut lowering))
+            .map_err(failed)?;
         if let seed @ 1.. = settings.blinding_seed {
             function.set_blinding_key(u128::from(seed).to_le_bytes());
         }
@@ -171,7 +187,9 @@ impl<'t, 's> Worker<'t, 's> {
             Ok(code) => code,
             // The optimizer renumbers values, so the function as it was read must show the place.
             Err(error) if optimizes && error.value().is_some() => {
-                let given = reader.read(module, id, &mut arena).map_err(failed)?;
+                let given = reader
+                    .read_with(module, id, &mut arena, as_user(&mut new_lowering()))
+                    .map_err(failed)?;
                 options.observer = None;
                 let mut scratch = output_memory(output_bytes)?;
                 let located = dagling_targets::compile(given, target, &options, &mut scratch).err();
@@ -188,7 +206,7 @@ impl<'t, 's> Worker<'t, 's> {
             // The code may only take the callee's address, or keep one call of several. To tell, a
             // copy is compiled in which each call can be recognized.
             let marked = reader
-                .read_with_markers(module, id, &mut arena)
+                .read_with_markers(module, id, &mut arena, as_user(&mut new_lowering()))
                 .map_err(failed)?;
             options.observer = None;
             let mut scratch = output_memory(output_bytes)?;
@@ -228,10 +246,15 @@ impl<'t, 's> Worker<'t, 's> {
             descriptions: reader.descriptions().into(),
             handlers: reader.handlers().clone(),
             warnings,
+            statements: lowering.map_or(vec![], |lowering| lowering.statements),
             needs: Needs::of(target),
             is_single_threaded,
         })
     }
+}
+
+fn as_user<'u>(lowering: &'u mut Option<Lowering<'_>>) -> Option<&'u mut dyn InlineAssembly> {
+    lowering.as_mut().map(|lowering| lowering as _)
 }
 
 /// Compiles `function`, after the optimizer if `optimizes`.

@@ -11,14 +11,18 @@ mod stack_guard;
 pub use abi::Abi;
 pub use processor::Processor;
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
+use std::fmt::Write;
+
 use anyhow::{Context, Result, bail, ensure};
 use dagling_llvm::{Bump, Contents, Global, Module, Outline};
-use dagling_targets::{Profile, RelocationModel};
+use dagling_targets::{Profile, RelocationModel, Runtime, fault};
 
 use crate::architecture::Architecture;
 use crate::features::check_spelling;
 use crate::report::describe;
-use crate::settings::Settings;
+use crate::settings::{Assembler, Settings};
 
 /// A text that has been read, apart from the bodies of its functions.
 pub struct Program<'s> {
@@ -49,6 +53,22 @@ impl<'s> Program<'s> {
             "{path} has a data layout whose pointers are not those of {}",
             architecture.usual_triple()
         );
+        if let Some(&(at, _)) = module.assembly.first()
+            && (settings.assembler == Assembler::None || architecture.description().elf.is_none())
+        {
+            let fault = fault!(
+                Unsupported,
+                "module-level inline assembly is supported only when compiling for an ELF target"
+            );
+            return Err(describe(&module.error_at(at, fault), path, None));
+        }
+        if let Some(global) = module.globals.iter().find(|global| global.is_indirect) {
+            let name = global.name.escape_ascii();
+            ensure!(
+                architecture.description().elf.is_some(),
+                "{path}: the indirect function `{name:.100}` needs an ELF target"
+            );
+        }
         add_profile(&mut module, settings);
         module.relocation_model = choose_relocation_model(&module, architecture, settings);
         module.emulates_thread_locals = settings.emulates_thread_locals;
@@ -81,6 +101,25 @@ impl<'s> Program<'s> {
             source_filename,
             abi,
         })
+    }
+
+    /// Leaves out the discardable functions that nothing uses. Compiled code may call a routine of the
+    /// runtime that the text never mentions, and a loader calls `main`.
+    pub fn discard_unused_functions(&mut self) {
+        let routines = LazyCell::new(|| {
+            let name = |raw| {
+                let mut name = String::new();
+                write!(name, "{}", Runtime::from_raw(raw))
+                    .ok()
+                    .map(|()| name.into_bytes())
+            };
+            HashSet::<_>::from_iter((0..=u16::MAX).filter_map(name))
+        });
+        let is_unwinder =
+            |name: &[u8]| name.starts_with(b"_Unwind_") || name.starts_with(b"__aeabi_unwind_");
+        (self.module).discard_unused_functions(|name| {
+            name == b"main" || is_unwinder(name) || routines.contains(name)
+        });
     }
 }
 

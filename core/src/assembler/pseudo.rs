@@ -3,14 +3,18 @@
 
 use super::{Assembler, Label, Spot};
 use crate::arena::List;
+use crate::code::Hole;
 use crate::error::Result;
-use crate::support::Optional;
+use crate::mir::MachineInst;
+use crate::support::{EXTENSIONS, Optional};
 
 pub(crate) struct State<'s> {
     /// The code of the next raw instruction.
     pub words: List<'s, u32>,
     /// Where each run of the trap table starts, with the number of its code.
     runs: List<'s, (Spot, u32)>,
+    /// The holes for inline assembly, whose offsets are not known yet.
+    holes: Optional<List<'s, (Spot, Hole)>, EXTENSIONS>,
     /// Where the latest catching call resumes.
     pub resume: Label,
     /// Where the check of the stack limit goes when it fails.
@@ -25,6 +29,7 @@ impl<'s> Assembler<'_, 's> {
             self.pseudo = Optional::new(Some(region.boxed(State {
                 words: List::new(region),
                 runs: List::new(region),
+                holes: Optional::new(EXTENSIONS.then(|| List::new(region))),
                 resume: Label::NONE,
                 overflow: Label::NONE,
                 next_label: Label(self.labels.len() as u32),
@@ -63,6 +68,37 @@ impl<'s> Assembler<'_, 's> {
             runs.pop();
         }
         runs.push((spot, number)).map(drop)
+    }
+
+    /// Leaves so many `bytes` for the `statement` of inline assembly that `inst` stands for.
+    pub(crate) fn leave_hole(
+        &mut self,
+        statement: u32,
+        inst: &MachineInst<'_>,
+        bytes: usize,
+    ) -> Result {
+        let spot = self.spot();
+        let hole = Hole::new(statement, inst.operands().map(|operand| operand.reg().0));
+        if let Some(holes) = self.pseudo()?.holes.get_mut() {
+            holes.push((spot, hole))?;
+        }
+        let start = self.length;
+        self.length += bytes;
+        self.output
+            .get_mut(start..self.length)
+            .unwrap_or_default()
+            .fill(0);
+        self.seal();
+        Ok(())
+    }
+
+    /// Appends the [holes](crate::Code::holes).
+    #[inline]
+    pub(crate) fn write_holes(&mut self) {
+        let holes = self.pseudo.get_mut().and_then(|state| state.holes.take());
+        for (spot, hole) in holes.iter().flat_map(List::iter) {
+            self.bytes(&hole.to_bytes(self.resolve(spot)));
+        }
     }
 
     /// Appends the [trap table](crate::Code::trap_at).

@@ -4,17 +4,19 @@
 //! tables lie end to end in that buffer. A [`Code`] is a set of slices of it. Records are stored as
 //! little-endian bytes, so the buffer needs no alignment.
 
+mod holes;
 mod jump_table;
 mod relocation;
 pub mod tables;
 pub mod traps;
 
+pub use holes::Hole;
 pub use jump_table::JumpTable;
 pub use relocation::{Referent, Relocation};
 
 use crate::ir::{Block, Profile};
 
-use crate::support::{DebugOnly, Optional, PRINTS, TRAPS};
+use crate::support::{DebugOnly, EXTENSIONS, Optional, PRINTS, TRAPS};
 
 /// The machine code of one function, with what it takes to place it.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +27,7 @@ pub struct Code<'o> {
     pub(crate) block_offsets: &'o [[u8; 8]],
     pub(crate) data_ranges: &'o [[u8; 8]],
     pub(crate) jump_tables: Optional<&'o [[u8; 4]], PRINTS>,
+    pub(crate) holes: Optional<&'o [u8], EXTENSIONS>,
     pub(crate) tables: DebugOnly<&'o [u8]>,
     pub(crate) traps: Optional<&'o [traps::Entry], TRAPS>,
     pub(crate) text_alignment: u32,
@@ -113,6 +116,7 @@ impl<'o> Code<'o> {
             block_offsets,
             data_ranges: &[],
             jump_tables: Optional::NONE,
+            holes: Optional::NONE,
             tables: DebugOnly::NONE,
             traps: Optional::NONE,
             text_alignment: 1,
@@ -161,6 +165,7 @@ impl<'o> Code<'o> {
                 Some(words) => Some(copy(words.as_flattened())?.as_chunks().0),
                 None => None,
             }),
+            holes: Optional::new(self.holes.get().map(|holes| copy(holes)).transpose()?),
             tables: DebugOnly::new(self.tables.get().map(|tables| copy(tables)).transpose()?),
             traps: Optional::new(match self.traps.get() {
                 Some(table) => Some(copy(table.as_flattened())?.as_chunks().0),

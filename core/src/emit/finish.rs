@@ -9,7 +9,7 @@ use crate::inspect::Event;
 use crate::ir::Block;
 use crate::mir::MachineInst;
 use crate::options::Options;
-use crate::support::{DEBUGS, DebugOnly, INSPECTS, Optional, PRINTS, TRAPS};
+use crate::support::{DEBUGS, DebugOnly, EXTENSIONS, INSPECTS, Optional, PRINTS, TRAPS};
 use crate::target::Encoder;
 
 /// Where the parts of the code end in the output.
@@ -20,6 +20,7 @@ pub(crate) struct Sections {
     relocation_count: usize,
     block_offsets: usize,
     data_ranges: usize,
+    holes: usize,
     jump_tables: usize,
     traps: usize,
 }
@@ -59,6 +60,8 @@ impl Sections {
             out.write_distance_ranges();
         }
         let data_ranges = out.position();
+        out.write_holes();
+        let holes = out.position();
         if PRINTS {
             out.describe_jump_tables();
         }
@@ -71,6 +74,7 @@ impl Sections {
             relocation_count,
             block_offsets,
             data_ranges,
+            holes,
             jump_tables,
             traps: out.position(),
         })
@@ -94,6 +98,15 @@ impl Sections {
             (bytes, bytes)
         };
         let (bytes, jump_tables) = if PRINTS {
+            bytes.split_at(if EXTENSIONS {
+                self.holes
+            } else {
+                self.data_ranges
+            })
+        } else {
+            (bytes, bytes)
+        };
+        let (bytes, holes) = if EXTENSIONS {
             bytes.split_at(self.data_ranges)
         } else {
             (bytes, bytes)
@@ -109,6 +122,7 @@ impl Sections {
         );
         Ok(Code {
             data_ranges: data_ranges.as_chunks().0,
+            holes: Optional::new(Some(holes)),
             tables: DebugOnly::new(Some(tables)),
             jump_tables: Optional::new(Some(jump_tables.as_chunks().0)),
             traps: Optional::new(Some(traps.as_chunks().0)),

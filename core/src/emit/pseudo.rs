@@ -11,6 +11,7 @@ use crate::ir::Block;
 use crate::ir::traps::TrapExit;
 use crate::lower::pseudo::primitives;
 use crate::mir::{MachineInst, Place, Pseudo, Reg, RegSet};
+use crate::support::EXTENSIONS;
 use crate::target::{Encoder, Primitives};
 
 /// No target aligns its stack pointer to more by itself.
@@ -80,6 +81,9 @@ fn raw(
         Unsupported,
         "a raw instruction names a register that the function's frame needs"
     );
+    if EXTENSIONS && let Some(&statement) = inst.immediates.get(2) {
+        return out.leave_hole(statement, inst, length);
+    }
     for index in 0..length.div_ceil(4) {
         let word = out.pseudo()?.words.get(index).copied().unwrap_or(0);
         out.bytes(&word.to_le_bytes()[..(length - 4 * index).min(4)]);

@@ -140,6 +140,9 @@ pub struct Attributes {
     #[cfg(feature = "conventions")]
     #[doc(hidden)]
     pub convention_needs: crate::ir::ConventionNeeds,
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    pub extensions: crate::ir::Extensions,
 }
 
 impl Attributes {

@@ -14,6 +14,7 @@ mod detail;
 mod error;
 pub mod eval;
 mod exceptions;
+mod extensions;
 mod function;
 mod inst;
 pub mod interpret;
@@ -26,6 +27,7 @@ pub mod raw;
 pub mod runtime;
 mod signature;
 mod size;
+pub mod statement;
 pub mod traps;
 mod types;
 mod value;
@@ -42,6 +44,7 @@ pub use detail::{
 pub use error::{Error, Phase};
 #[cfg(feature = "exceptions")]
 pub use exceptions::Exception;
+pub use extensions::Extensions;
 pub use function::{Attributes, BlockData, CallSite, Edge, Function, SlotData, UNDEFINED_LANE};
 pub use inst::{
     Binary, Choice, Insertion, Inst, Merge, MultiWay, PointerSum, TwoWay, Unwinding, Write,

@@ -254,6 +254,12 @@ impl Profile {
             attributes.stack_protector = attributes.stack_protector.max(StackProtector::Strong);
         }
         attributes.profile = self;
+        if attributes.extensions().is_naked {
+            attributes.frame_pointer = false;
+            attributes.frame_pointer_unless_leaf = false;
+            attributes.stack_protector = StackProtector::Never;
+            attributes.profile = self.without(Self::SIGNING);
+        }
     }
 }
 

@@ -111,6 +111,28 @@ pub struct RawRecord<'f>(&'f [u64]);
 
 impl<'f> RawRecord<'f> {
     const FIRST_OPERAND: usize = 2;
+    pub(super) const TOUCHES_MEMORY: usize = 1;
+    const CALLS: usize = 2;
+    /// The record goes on as a [`StatementRecord`](super::statement::StatementRecord).
+    pub(super) const IS_STATEMENT: usize = 4;
+    pub(super) const USES_STACK: usize = 8;
+
+    pub(super) fn first_word(fields: [usize; 4]) -> u64 {
+        (fields.iter().rev()).fold(0, |word, &field| word << 16 | field as u64)
+    }
+
+    pub(super) fn operand_word(index: u8, ty: Type) -> u64 {
+        u64::from(ty.raw()) << 8 | u64::from(index)
+    }
+
+    pub(super) fn has(self, flag: usize) -> bool {
+        self.fields()[3] & flag != 0
+    }
+
+    pub(super) fn after_operands(self) -> &'f [u64] {
+        let [inputs, outputs, ..] = self.fields();
+        &self.0[Self::FIRST_OPERAND + inputs + outputs..]
+    }
 
     /// The counts of inputs, of outputs and of bytes, and then the flags.
     fn fields(self) -> [usize; 4] {
@@ -118,11 +140,11 @@ impl<'f> RawRecord<'f> {
     }
 
     pub fn touches_memory(self) -> bool {
-        self.fields()[3] & 1 != 0
+        self.has(Self::TOUCHES_MEMORY)
     }
 
     pub fn calls(self) -> bool {
-        self.fields()[3] & 2 != 0
+        self.has(Self::CALLS)
     }
 
     /// A bit for the [index](Register::index) of each clobbered register.
@@ -151,10 +173,7 @@ impl<'f> RawRecord<'f> {
 
     /// The bytes from `4 * index` on, and zeros past their end.
     pub fn code_word(self, index: usize) -> u32 {
-        let [inputs, outputs, ..] = self.fields();
-        let word = self
-            .0
-            .get(Self::FIRST_OPERAND + inputs + outputs + index / 2);
+        let word = self.after_operands().get(index / 2);
         word.map_or(0, |word| (word >> (32 * (index % 2))) as u32)
     }
 }
@@ -183,10 +202,10 @@ impl Function<'_> {
         let (head, rest) = self.constants[span].split_at_mut(RawRecord::FIRST_OPERAND);
         let (operands, code) = rest.split_at_mut(operands);
 
-        let flags = usize::from(raw.touches_memory) | usize::from(raw.calls) << 1;
-        for field in [flags, raw.bytes.len(), raw.outputs.len(), raw.inputs.len()] {
-            head[0] = head[0] << 16 | field as u64;
-        }
+        let flags = (usize::from(raw.touches_memory) * RawRecord::TOUCHES_MEMORY)
+            | (usize::from(raw.calls) * RawRecord::CALLS);
+        head[0] =
+            RawRecord::first_word([raw.inputs.len(), raw.outputs.len(), raw.bytes.len(), flags]);
         for register in raw.clobbers {
             head[1] |= 1 << register.index()?;
         }
@@ -195,7 +214,7 @@ impl Function<'_> {
             .iter_mut()
             .zip(inputs.chain(raw.outputs.iter().copied()))
         {
-            *word = u64::from(ty.raw()) << 8 | u64::from(register.index()?);
+            *word = RawRecord::operand_word(register.index()?, ty);
         }
         for (position, &byte) in raw.bytes.iter().enumerate() {
             code[position / 8] |= u64::from(byte) << (8 * (position % 8));

@@ -38,6 +38,14 @@ pub fn lay_out<'s>(
         // A catching call restores the frame's own registers, which the target saves in any case.
         registers.written -= target.reserved(&needs) & target.registers().callee_saved;
     }
+    if needs.attributes.extensions().is_naked {
+        ensure!(
+            slots.is_empty() && registers.spill_bytes == 0 && !needs.makes_calls && !needs.dynamic,
+            Unsupported,
+            "a naked function needs a frame"
+        );
+        registers.written = RegSet::EMPTY;
+    }
     let (slot_offsets, slot_bytes) =
         pack_slots(slots, !needs.attributes.calls_returns_twice, region)?;
     let first_slot = registers

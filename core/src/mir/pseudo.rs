@@ -9,7 +9,8 @@ pub enum Pseudo {
     /// Has no code. Its immediates are bytes for the next `Raw`, four to a word.
     Bytes,
     /// Writes the bytes that were gathered. Its immediates are how many, and a bit for each general
-    /// register that it names.
+    /// register that it names. A statement of inline assembly has its number for a third, and leaves a
+    /// hole in place of the bytes.
     Raw,
     /// The immediate of these two is the pinned register.
     ReadPinned,

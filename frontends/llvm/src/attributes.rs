@@ -10,7 +10,7 @@ use crate::mnemonics::Mnemonic;
 use crate::types::{Layout, Ty, Types};
 use crate::{inert, types};
 use dagling_core::error::{Fault, Result};
-use dagling_core::ir::{Flags, Param, Profile, StackProtector, Type};
+use dagling_core::ir::{Extensions, Flags, Param, Profile, StackProtector, Type};
 use dagling_core::{ensure, fault};
 
 const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported attribute");
@@ -46,6 +46,7 @@ pub struct FunctionAttributes<'s> {
     pub has_no_stub: bool,
     /// The function that a trap calls, in place of an instruction.
     pub trap_handler: Option<&'s [u8]>,
+    pub extensions: Extensions,
     pub profile: Profile,
     /// The options that its attributes turn on or off, which overrule the module's flags.
     pub decided: Profile,
@@ -164,8 +165,8 @@ impl<'s> FunctionAttributes<'s> {
             b"fn_ret_thunk_extern" => self.ask(Profile::RETURN_THUNK),
             b"nocf_check" => (self.is_untracked, self.unsupported) = (true, Some(at)),
             b"nonlazybind" => self.has_no_stub = true,
-            b"naked"
-            | b"alignstack"
+            b"naked" => self.extensions.is_naked = true,
+            b"alignstack"
             | b"hybrid_patchable"
             | b"presplitcoroutine"
             | b"safestack"
@@ -290,6 +291,7 @@ impl<'s> FunctionAttributes<'s> {
             large_array_bytes: other.large_array_bytes.or(self.large_array_bytes),
             has_no_stub: self.has_no_stub | other.has_no_stub,
             trap_handler: other.trap_handler.or(self.trap_handler),
+            extensions: self.extensions.with(other.extensions),
             profile: self.profile | other.profile,
             decided: self.decided | other.decided,
             is_untracked: self.is_untracked | other.is_untracked,

@@ -73,6 +73,10 @@ pub struct Global<'s> {
     pub thread_local_model: ThreadLocalModel,
     /// `llvm.used` names it, so the linker must keep it.
     pub is_retained: bool,
+    /// Its linkage lets it be left out if the module does not use it.
+    pub is_discardable: bool,
+    /// It is an `ifunc`: an alias of the function that returns its address.
+    pub is_indirect: bool,
     /// The section that it asks for.
     pub section: Option<&'s [u8]>,
     /// The group that it is part of.
@@ -213,6 +217,8 @@ impl<'s> Global<'s> {
             is_thread_local: false,
             thread_local_model: ThreadLocalModel::GeneralDynamic,
             is_retained: false,
+            is_discardable: false,
+            is_indirect: false,
             section: None,
             comdat: None,
             associated: None,
@@ -270,6 +276,12 @@ impl<'s> Global<'s> {
     /// The length of the text of a function's body.
     pub fn text_bytes(&self) -> usize {
         self.header.map_or(0, |header| header.body.len())
+    }
+
+    /// Whether it is a function marked `naked`.
+    pub fn is_naked(&self) -> bool {
+        self.header
+            .is_some_and(|header| header.attributes.extensions.is_naked)
     }
 
     /// Whether it is a function marked `optnone`.

@@ -49,7 +49,10 @@ pub use bumpalo::Bump;
 pub use conventions::ArmVariant;
 pub use error::TextError;
 pub use flags::{GuardFlags, ModuleFlags};
-pub use function::{Description, FlaggedCall, FunctionReader, Operand};
+pub use function::{
+    AssemblyArgument, AssemblyCall, Choice, Constraint, Description, FlaggedCall, FunctionReader,
+    InlineAssembly, Operand, Role,
+};
 pub use globals::{
     Comdat, Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage,
     Structor, Visibility,
@@ -57,5 +60,5 @@ pub use globals::{
 pub use handlers::{Clause, Handlers, TypeInfo};
 pub use linker_notes::{LinkerNote, LinkerNoteKind};
 pub use metadata::{Field, Metadata, NodeId};
-pub use module::Module;
+pub use module::{Module, words_of_assembly};
 pub use outline::Outline;

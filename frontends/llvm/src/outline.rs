@@ -56,6 +56,8 @@ pub struct Outline<'s> {
     pub(super) units: Option<NodeId>,
     /// The named metadata that goes into the object, each with the place of its name and its list.
     pub(super) linker_notes: Vec<'s, (LinkerNoteKind, usize, NodeId)>,
+    /// Each line of `module asm`, with its place.
+    pub(super) assembly: Vec<'s, (usize, &'s [u8])>,
     /// The numbers of the nodes that are module flags.
     flag_nodes: Map<'s, u64, ()>,
     pub(super) flags: ModuleFlags<'s>,
@@ -82,6 +84,7 @@ impl<'s> Outline<'s> {
             nodes: Vec::new_in(bump),
             units: None,
             linker_notes: Vec::new_in(bump),
+            assembly: Vec::new_in(bump),
             flag_nodes: Map::new(bump),
             flags: ModuleFlags::default(),
             refused_flag: None,
@@ -156,7 +159,7 @@ impl<'s> Outline<'s> {
                     b"source_filename" => {
                         return assigned_string(text).map(|name| self.source_filename = Some(name));
                     }
-                    b"module" => return module_assembly(text, start),
+                    b"module" => return self.module_assembly(text, start),
                     b"uselistorder" | b"uselistorder_bb" => return text.skip_line(),
                     _ => None,
                 }
@@ -190,6 +193,15 @@ impl<'s> Outline<'s> {
                     Some((at, assigned_string(text)?)).filter(|(_, text)| !text.is_empty())
             }
             _ => return text.blame(at, fault!(Invalid, "expected `triple` or `datalayout`")),
+        }
+        Ok(())
+    }
+
+    fn module_assembly(&mut self, text: &mut Cursor<'s>, start: usize) -> Result {
+        ensure!(text.eat_word(b"asm"), Invalid, "expected `asm`");
+        let line = text.string()?;
+        if !line.trim_ascii().is_empty() {
+            self.assembly.push((start, line));
         }
         Ok(())
     }
@@ -277,17 +289,6 @@ fn without_byte_order_mark(source: &[u8]) -> &[u8] {
 fn assigned_string<'s>(text: &mut Cursor<'s>) -> Result<&'s [u8]> {
     text.expect(b'=')?;
     text.string()
-}
-
-fn module_assembly(text: &mut Cursor<'_>, start: usize) -> Result {
-    ensure!(text.eat_word(b"asm"), Invalid, "expected `asm`");
-    if text.string()?.trim_ascii().is_empty() {
-        return Ok(());
-    }
-    text.blame(
-        start,
-        fault!(Unsupported, "module-level inline assembly is not supported"),
-    )
 }
 
 fn branch_weights(mut text: Cursor<'_>) -> Option<(u32, u32)> {

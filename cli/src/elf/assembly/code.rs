@@ -5,7 +5,8 @@ use std::fmt::{self, Write};
 use std::ops::Range;
 
 use super::names::Names;
-use crate::image::{EH_FRAME, Image, Placement, Referent, Relocation, SectionId};
+use crate::directives::write_data;
+use crate::image::{EH_FRAME, Image, InlineText, Placement, Referent, Relocation, SectionId};
 use anyhow::{Context, Result, bail, ensure};
 use dagling_llvm::{Contents, GlobalId};
 use dagling_targets::target::assembly::{Cursor, Reference, Text};
@@ -137,7 +138,7 @@ pub fn has_fixed_offsets(image: &Image<'_>) -> bool {
         .module
         .globals
         .iter()
-        .any(|global| has_distance(global.contents))
+        .any(|global| has_distance(global.contents)) || !image.inline_texts.is_empty()
 }
 
 /// The statements of each section, in the order of their offsets.
@@ -165,7 +166,7 @@ pub fn statements(image: &Image<'_>, names: &Names) -> Result<Vec<Vec<Statement>
             relocations: &pending[placement.section.0],
             has_fixed_offsets,
         };
-        instructions(&function, &mut statements[placement.section.0])
+        instructions(&function, id, &mut statements[placement.section.0])
             .with_context(|| within(image, id))?;
     }
     for ((index, relocations), statements) in pending.iter().enumerate().zip(&mut statements) {
@@ -184,12 +185,33 @@ fn within(image: &Image<'_>, id: GlobalId) -> String {
     format!("in `{:.100}`", image.name_of(id))
 }
 
-fn instructions(function: &Function<'_>, statements: &mut Vec<Statement>) -> Result<()> {
+fn instructions(
+    function: &Function<'_>,
+    id: GlobalId,
+    statements: &mut Vec<Statement>,
+) -> Result<()> {
     let mut cursor = Cursor::default();
     let bytes = function.bytes();
     let base = function.placement.offset;
-    while cursor.offset < bytes.len() {
+    let mut inline_texts = function
+        .image
+        .inline_texts
+        .get(&id)
+        .into_iter()
+        .flatten()
+        .peekable();
+    while cursor.offset < bytes.len() || inline_texts.peek().is_some() {
         let start = cursor.offset;
+        if let Some(inline) = inline_texts.next_if(|next| next.bytes.start == start as u64) {
+            cursor.offset = inline.bytes.end as usize;
+            let label = format!(".Linline{}_{}", id.0, statements.len());
+            let text = inline_statement(function.image, inline, &label)?;
+            statements.push(Statement {
+                bytes: base + inline.bytes.start..base + inline.bytes.end,
+                text,
+            });
+            continue;
+        }
         let mut text = String::new();
         ensure!(
             (function.image.dialect.syntax.print)(function, &mut cursor, &mut text).is_ok()
@@ -206,6 +228,36 @@ fn instructions(function: &Function<'_>, statements: &mut Vec<Statement>) -> Res
         });
     }
     Ok(())
+}
+
+/// The user's `text`, apart from the mode in which the compiler's own instructions are assembled.
+pub fn among_own(image: &Image<'_>, text: &str) -> String {
+    let syntax = &image.dialect.syntax;
+    let [before, after] = syntax.around_inline;
+    format!(
+        "{0} inline assembly\n{before}{text}\n{after}\t{0} end of inline assembly",
+        syntax.comment
+    )
+}
+
+/// The tables of the function count on the size of `inline`. So the assembler is made to fail if it
+/// finds another: one of the two `.org` would then go backward.
+fn inline_statement(image: &Image<'_>, inline: &InlineText, label: &str) -> Result<String> {
+    let InlineText {
+        bytes,
+        length,
+        text,
+    } = inline;
+    let mut text = format!("{label}:\n\t{}\n{label}_end:\n", among_own(image, text));
+    for sign in ['+', '-'] {
+        writeln!(text, "\t.org\t. {sign} ({label}_end - {label} - {length})")?;
+    }
+    let padding = image
+        .dialect
+        .inline
+        .padding((bytes.end - bytes.start - length) as usize);
+    write_data(&padding, padding.len() as u64, &mut text)?;
+    Ok(text.trim_end().into())
 }
 
 fn distance(distance: &crate::image::Distance, names: &Names) -> Result<Statement> {

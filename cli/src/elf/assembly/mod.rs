@@ -91,6 +91,8 @@ impl Boundaries {
 struct Writer<'w> {
     image: &'w Image<'w>,
     names: &'w Names,
+    /// The sections of the functions that have inline assembly.
+    with_inline_texts: HashSet<SectionId>,
     out: String,
 }
 
@@ -104,7 +106,10 @@ pub fn assembly(image: &Image<'_>) -> Result<String> {
         .zip(&image.module.globals)
         .zip(&image.placements)
     {
-        let Some(placement) = placement else { continue };
+        let Some(placement) = placement.filter(|_| !image.assembled_symbols.contains_key(&id))
+        else {
+            continue;
+        };
         marks[placement.section.0].push((placement.offset as i64, Mark::Symbol(id)));
         if matches!(global.contents, Contents::Function) && placement.size > 0 {
             marks[placement.section.0].push((
@@ -116,18 +121,26 @@ pub fn assembly(image: &Image<'_>) -> Result<String> {
     let mut writer = Writer {
         image,
         names,
+        with_inline_texts: (image.inline_texts.keys())
+            .filter_map(|id| Some(image.placements[id.index()]?.section))
+            .collect(),
         out: String::new(),
     };
     writer.preamble()?;
+    writer.module_assembly()?;
     // A section names the one that it is linked to by a label at the start of that.
     for linked in image
         .sections
         .iter()
+        .filter(|section| !section.is_assembled)
         .filter_map(|section| image.linked_section(section))
     {
         names.write(Referent::Section(linked), "", 0, &mut String::new())?;
     }
     for id in section_order(image)? {
+        if image.sections[id.0].is_assembled {
+            continue;
+        }
         let statements = std::mem::take(&mut statements[id.0]);
         let mut marks = std::mem::take(&mut marks[id.0]);
         marks.extend(
@@ -179,12 +192,11 @@ impl Writer<'_> {
     fn preamble(&mut self) -> Result<()> {
         let Self { image, out, .. } = self;
         let syntax = &image.dialect.syntax;
-        let flags = (syntax.assembler_flags)(image.needs);
         writeln!(
             out,
-            "{} llvm-mc -filetype=obj -triple={}{flags}",
+            "{} llvm-mc {}",
             syntax.comment,
-            image.architecture.usual_triple()
+            image.assembler_flags()
         )?;
         let directive = if image.dialect.arm.is_some() {
             "eabi_attribute"
@@ -208,6 +220,22 @@ impl Writer<'_> {
         }
         if let Some(name) = image.source_filename {
             writeln!(out, "\t.file\t{}", quoted(name))?;
+        }
+        Ok(())
+    }
+
+    fn module_assembly(&mut self) -> Result<()> {
+        let lines = &self.image.module.assembly;
+        if !lines.is_empty() {
+            let bytes = lines.iter().flat_map(|&(_, line)| line.iter().chain(b"\n"));
+            let text: String = bytes.map(|&byte| char::from(byte)).collect();
+            let inline = self.image.dialect.inline;
+            let whole = format!(
+                "{}\n{text}{}",
+                (inline.opening)(self.image.needs),
+                inline.closing
+            );
+            writeln!(self.out, "\t.text\n{}", code::among_own(self.image, &whole))?;
         }
         Ok(())
     }
@@ -241,11 +269,14 @@ impl Writer<'_> {
             .iter()
             .find(|(each, _)| *each == kind)
             .map_or(format!("{kind:#x}"), |(_, name)| (*name).into());
+        let is_shared = !self.with_inline_texts.contains(&id);
         match (&name[..], &*letters, &*kind, comdat) {
             (b".text", "ax", "progbits", None)
             | (b".data", "aw", "progbits", None)
             | (b".bss", "aw", "nobits", None)
-            | (b".rodata", "a", "progbits", None) => {
+            | (b".rodata", "a", "progbits", None)
+                if is_shared =>
+            {
                 writeln!(self.out, "\n\t.section\t{}", name.escape_ascii())?
             }
             _ => {
@@ -314,7 +345,9 @@ impl Writer<'_> {
         let mut statements = statements.into_iter().peekable();
         let mut marks = marks.into_iter().peekable();
         let mut offset = 0;
-        while offset < section.size {
+        // The assembler makes the tail again.
+        let size = section.size - section.assembled_tail;
+        while offset < size || statements.peek().is_some() {
             while let Some((_, mark)) = marks.next_if(|&(place, mark)| {
                 place == offset as i64 && matches!(mark, Mark::FunctionEnd(_))
             }) {
@@ -326,7 +359,7 @@ impl Writer<'_> {
             if let Some(Statement { bytes, text }) =
                 statements.next_if(|next| next.bytes.start == offset)
             {
-                self.marks_in(id, &mut marks, bytes.clone())?;
+                self.marks_in(id, &mut marks, bytes.start..bytes.end.max(bytes.start + 1))?;
                 writeln!(self.out, "\t{text}")?;
                 offset = bytes.end;
                 continue;
@@ -336,15 +369,15 @@ impl Writer<'_> {
                 marks.peek().map(|&(place, _)| place as u64),
                 statements.peek().map(|next| next.bytes.start),
             ];
-            let end = stops.into_iter().flatten().fold(section.size, u64::min);
+            let end = stops.into_iter().flatten().fold(size, u64::min);
             let bytes = section
                 .bytes
                 .get(offset as usize..end as usize)
                 .unwrap_or_default();
-            let size = end - offset - boundaries.padding(section, offset..end, filler);
+            let length = end - offset - boundaries.padding(section, offset..end, filler);
             write_data(
-                &bytes[..bytes.len().min(size as usize)],
-                size,
+                &bytes[..bytes.len().min(length as usize)],
+                length,
                 &mut self.out,
             )?;
             offset = end;
@@ -427,6 +460,7 @@ impl Writer<'_> {
         let kind = match SymbolKind::of(global, &self.image.module) {
             None => return Ok(()),
             Some(SymbolKind::Function) => "function",
+            Some(SymbolKind::Indirect) => "gnu_indirect_function",
             Some(SymbolKind::Object) => "object",
             Some(SymbolKind::ThreadLocal) => "tls_object",
         };
@@ -446,7 +480,11 @@ impl Writer<'_> {
         for (id, global) in (0..).map(GlobalId).zip(&self.image.module.globals) {
             let is_needed =
                 self.names.is_used(id) || !matches!(global.contents, Contents::Declared);
-            if is_needed && self.image.placements[id.index()].is_none() {
+            let is_assembled = self.image.assembled_symbols.contains_key(&id);
+            if is_needed && self.image.placements[id.index()].is_none() && !is_assembled
+                || is_assembled
+                    && (global.linkage == Linkage::Weak || global.visibility != Visibility::Default)
+            {
                 self.declare(id)?;
             }
         }

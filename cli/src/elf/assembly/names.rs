@@ -4,18 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::{self, Write};
 
-use anyhow::{Result, ensure};
-use dagling_llvm::{Global, GlobalId, Linkage};
+use anyhow::Result;
+use dagling_llvm::{Global, GlobalId};
 
-use crate::architecture::Syntax;
 use crate::directives::plus;
 use crate::image::{Image, Referent, SectionId};
-
-/// An assembler keeps names that start so out of the symbol table.
-const TEMPORARY: &str = ".L";
-/// Registers and modifiers, apart from those that are a letter or two and a number.
-const RESERVED: &str = "sp wsp xzr wzr lr fp gp pc ugp usr za ffr vg mul lsl lsr asr ror msl \
-    uxtb uxth uxtw uxtx sxtb sxth sxtw sxtx";
+use crate::spelling::{TEMPORARY, is_temporary, spelled};
 
 pub struct Names {
     globals: Vec<String>,
@@ -26,44 +20,6 @@ pub struct Names {
     labels: Vec<RefCell<BTreeSet<i64>>>,
 }
 
-fn may_be_register(name: &str) -> bool {
-    let word = name.split('.').next().unwrap_or(name);
-    let letters = word
-        .trim_end_matches(|digit: char| digit.is_ascii_digit())
-        .len();
-    letters <= 2 && letters < word.len()
-        || RESERVED
-            .split(' ')
-            .any(|reserved| reserved.eq_ignore_ascii_case(word))
-}
-
-fn spelled(global: &Global<'_>, is_temporary: bool, syntax: &Syntax) -> Result<String> {
-    let shown = global.name.escape_ascii();
-    ensure!(
-        global.is_local() || !is_temporary,
-        "to an assembler, the name `{shown:.100}` is a label or a section"
-    );
-    let mut name: String = global.name.iter().map(|&byte| char::from(byte)).collect();
-    if is_temporary {
-        // Labels have a digit after the prefix, so this cannot collide with one.
-        name = format!(
-            "{TEMPORARY}{}{name}",
-            if name.starts_with('.') { "" } else { "_" }
-        );
-    }
-    let is_plain = (name.starts_with(TEMPORARY)
-        || name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_'))
-        && name
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter))
-        && !(syntax.has_bare_registers && may_be_register(&name));
-    Ok(if is_plain {
-        name
-    } else {
-        format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\""))
-    })
-}
-
 pub fn label(section: SectionId, offset: i64) -> impl fmt::Display {
     fmt::from_fn(move |f| write!(f, "{TEMPORARY}{}_{offset:x}", section.0))
 }
@@ -72,11 +28,8 @@ impl Names {
     pub fn new(image: &Image<'_>) -> Result<Self> {
         let sections = image.sections.iter().map(|section| &section.name[..]);
         let taken: HashSet<_> = sections.chain([&b"."[..], b".text"]).collect();
-        let is_temporary = |Global { linkage, name, .. }: &Global<'_>| {
-            *linkage == Linkage::Private
-                || name.starts_with(TEMPORARY.as_bytes())
-                || taken.contains(name)
-        };
+        let is_temporary =
+            |global: &Global<'_>| is_temporary(global) || taken.contains(global.name);
         let temporary: Vec<_> = image.module.globals.iter().map(is_temporary).collect();
         let globals = image.module.globals.iter().zip(&temporary);
         let globals: Vec<_> = globals

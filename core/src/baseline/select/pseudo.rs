@@ -5,7 +5,7 @@ use crate::baseline::Leaf;
 use crate::error::Result;
 use crate::ir::{Inst, Opcode, Param, Value};
 use crate::lower::pseudo::{self, Tier};
-use crate::mir::{Draft, RegClass, VReg};
+use crate::mir::{Draft, FrameNeeds, RegClass, VReg};
 
 struct Operands<'p, 'f, 's, M> {
     selector: &'p mut Selector<'f, 's, M>,
@@ -26,6 +26,10 @@ impl<M: Machine> Tier for Operands<'_, '_, '_, M> {
 
     fn unread(&mut self, class: RegClass) -> Result<VReg> {
         Ok(self.selector.machine.temporary(class))
+    }
+
+    fn needs(&mut self) -> &mut FrameNeeds {
+        self.selector.machine.needs()
     }
 
     fn push(&mut self, draft: &mut Draft) -> Result {

@@ -10,7 +10,7 @@ use crate::dag::{Dag, Node, Val};
 use crate::error::Result;
 use crate::ir::{Function, Opcode, Type, Value};
 use crate::lower::pseudo::{self, Tier};
-use crate::mir::{Draft, RegClass, VReg};
+use crate::mir::{Draft, FrameNeeds, RegClass, VReg};
 
 /// Hands `value` to new registers, of which it returns the first.
 pub(super) fn export(dag: &mut Dag<'_>, out: &mut Output<'_, '_, '_>, value: Val) -> Result<VReg> {
@@ -113,6 +113,10 @@ impl Tier for Operands<'_, '_, '_, '_> {
 
     fn push(&mut self, draft: &mut Draft) -> Result {
         self.out.machine.push(draft)
+    }
+
+    fn needs(&mut self) -> &mut FrameNeeds {
+        &mut self.out.machine.needs
     }
 }
 

@@ -1,6 +1,7 @@
 //! The builder's operations on registers that the caller names.
 
 use super::Builder;
+use crate::arena::Span;
 use crate::ensure;
 use crate::error::Result;
 use crate::ir::raw::{RawInstruction, Register};
@@ -38,25 +39,44 @@ impl Builder<'_> {
     pub fn raw(&mut self, instruction: &RawInstruction<'_>, arguments: &[Value]) -> Value {
         self.attempt(Value::NONE, |builder| {
             let span = builder.function.add_raw_record(instruction)?;
-            let record =
-                builder
-                    .function
-                    .raw_record(&Inst::nullary(Opcode::Raw, Type::VOID, span.0));
-            ensure!(
-                record.inputs().count() == arguments.len(),
-                Invalid,
-                "a raw instruction has not one argument for each input"
-            );
-            let given = || arguments.iter().map(|&argument| builder.type_of(argument));
-            let types = || record.outputs().map(|(_, ty)| ty).chain(given());
-            ensure!(
-                types().all(|ty| ty != Type::VOID && !ty.is_reference()),
-                Invalid,
-                "a raw instruction has an operand without bits"
-            );
-            let ty = record.outputs().next().map_or(Type::VOID, |(_, ty)| ty);
-            builder.pseudo(Opcode::Raw, ty, arguments, span.0)
+            builder.append_raw(span, arguments)
         })
+    }
+
+    /// Runs `statement` on `arguments`, as [`raw`](Self::raw) does an instruction. Unstable.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    pub fn statement(
+        &mut self,
+        statement: &crate::ir::statement::Statement<'_>,
+        arguments: &[Value],
+    ) -> Value {
+        self.function.attributes.extensions.has_wide_statement |= statement.is_wide();
+        self.attempt(Value::NONE, |builder| {
+            let span = builder.function.add_statement_record(statement)?;
+            builder.append_raw(span, arguments)
+        })
+    }
+
+    /// Appends the raw instruction whose record is at `span`.
+    fn append_raw(&mut self, span: Span, arguments: &[Value]) -> Result<Value> {
+        let record = self
+            .function
+            .raw_record(&Inst::nullary(Opcode::Raw, Type::VOID, span.0));
+        ensure!(
+            record.inputs().count() == arguments.len(),
+            Invalid,
+            "a raw instruction has not one argument for each input"
+        );
+        let given = || arguments.iter().map(|&argument| self.type_of(argument));
+        let types = || record.outputs().map(|(_, ty)| ty).chain(given());
+        ensure!(
+            types().all(|ty| ty != Type::VOID && !ty.is_reference()),
+            Invalid,
+            "a raw instruction has an operand without bits"
+        );
+        let ty = record.outputs().next().map_or(Type::VOID, |(_, ty)| ty);
+        self.pseudo(Opcode::Raw, ty, arguments, span.0)
     }
 
     /// Appends one of the operations whose types the caller has checked.

@@ -15,6 +15,7 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec;
 use dagling_core::error::{Fault, Result};
 use dagling_core::{ensure, fault};
+pub use search::find_far;
 use search::{Chunk, find, first_marked, window};
 use skip::space_end;
 

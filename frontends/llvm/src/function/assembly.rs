@@ -1,261 +1,327 @@
-//! Inline assembly that has no instructions.
+//! Calls of inline assembly, `asm goto`, and the intrinsics that name a register.
 //!
-//! Programs use it as a barrier, and to hide a value from the optimizer. Its inputs are computed,
-//! and no access to memory moves across it. An output that is tied to an input gets that input's
-//! bits, and any other output is unspecified.
+//! What their constraints mean depends on the target, and their text needs an assembler. So the
+//! reader only takes them apart, and hands them to the [`InlineAssembly`] that its user gives it.
+//! Assembly without instructions needs none.
+
+use alloc::vec::Vec;
 
 use super::body::Body;
-use super::constraints::{BAD_TIE, Constraint, Role};
-use crate::types::Ty;
+use super::constraints::{Constraint, Role};
+use super::empty_assembly::is_blank;
+use super::locals::Local;
+use crate::attributes::ParamAttributes;
+use crate::metadata::Field;
+use crate::types::{Composite, Ty};
 use dagling_core::error::{Fault, Result};
-use dagling_core::ir::{Access, Opcode, Ordering, TailCall, Type, Value};
+use dagling_core::ir::{Block, Builder, TailCall, Type, Value};
 use dagling_core::{ensure, fault};
 
-const UNLIKE_TYPES: Fault = fault!(
+pub const MOST_CONSTRAINTS: usize = 256;
+
+const NO_ASSEMBLER: Fault = fault!(
     Unsupported,
-    "a tied input cannot be converted to the type of its output"
+    "inline assembly with instructions is supported only when compiling for an ELF target"
 );
 
-/// Whether `template` has only comments and empty statements, in the syntax that the assemblers of
-/// all targets share.
-fn is_blank(mut template: &[u8]) -> bool {
-    loop {
-        template = template.trim_ascii_start();
-        let (rest, closing): (_, &[u8]) = match template {
-            [] => return true,
-            [b';', rest @ ..] => (rest, b""),
-            [b'/', b'*', rest @ ..] => (rest, b"*/"),
-            [b'/', b'/', rest @ ..] | [b'#', rest @ ..] => (rest, b"\n"),
-            _ if let Some(rest) = template.strip_prefix(b"${:comment}") => (rest, b"\n"),
-            _ => return false,
-        };
-        template = match (0..=rest.len()).find(|&index| rest[index..].starts_with(closing)) {
-            Some(end) => &rest[end + closing.len()..],
-            // The last line needs no end.
-            None => return closing == b"\n",
-        };
-    }
-}
-
-/// An input that shares the place of an output.
+/// An argument of inline assembly.
 #[derive(Clone, Copy)]
-struct Tie {
-    output: usize,
-    value: Value,
+pub struct AssemblyArgument {
+    /// It is no aggregate.
+    pub value: Value,
+    /// The type in which a register would hold what it points to, if it is an indirect operand.
+    pub element: Option<Type>,
 }
 
-const MOST_CONSTRAINTS: usize = 256;
+/// One call of inline assembly.
+pub struct AssemblyCall<'c> {
+    /// Its text, with `$0` and the like for the operands.
+    pub template: &'c [u8],
+    /// The outputs come first.
+    pub constraints: &'c [Constraint<'c>],
+    /// One for each constraint that takes an argument.
+    pub arguments: &'c [AssemblyArgument],
+    /// The type of each output that is not indirect.
+    pub results: &'c [Type],
+    /// The blocks that it may jump to.
+    pub labels: &'c [Block],
+    /// It is `volatile`.
+    pub has_side_effects: bool,
+    /// It may push or call.
+    pub aligns_stack: bool,
+    /// It is in Intel's syntax for x86.
+    pub is_intel: bool,
+    /// Its place in the text, for [`Module::error_at`](crate::Module::error_at).
+    pub at: usize,
+}
 
-fn parse_constraints(text: &[u8]) -> Result<heapless::Vec<Constraint, MOST_CONSTRAINTS>> {
-    let mut constraints = heapless::Vec::new();
-    for constraint in text
-        .split(|&byte| byte == b',')
-        .filter(|_| !text.is_empty())
-    {
-        let has_room = constraints.push(Constraint::parse(constraint)?).is_ok();
-        ensure!(
-            has_room,
-            Limit,
-            "inline assembly passes the limit of 256 constraints"
-        );
+/// Builds what the reader itself cannot.
+pub trait InlineAssembly {
+    /// Builds `call` in the current block, and returns its results. If it has labels, one more
+    /// follows: an `i32` that is one more than the position of the label that it took, or else zero.
+    fn call(&mut self, builder: &mut Builder<'_>, call: &AssemblyCall<'_>) -> Result<Vec<Value>>;
+
+    /// Reads the register `name` as a `ty`, for the call `at` that place in the text.
+    fn read_register(
+        &mut self,
+        builder: &mut Builder<'_>,
+        name: &[u8],
+        ty: Type,
+        at: usize,
+    ) -> Result<Value>;
+
+    /// Gives `value` to the register `name`.
+    fn write_register(
+        &mut self,
+        builder: &mut Builder<'_>,
+        name: &[u8],
+        value: Value,
+        at: usize,
+    ) -> Result;
+}
+
+/// What the text says of inline assembly before its arguments.
+#[derive(Default)]
+struct Head<'s> {
+    template: &'s [u8],
+    constraints: Vec<Constraint<'s>>,
+    has_side_effects: bool,
+    aligns_stack: bool,
+    is_intel: bool,
+    at: usize,
+}
+
+impl Head<'_> {
+    /// Whether it asks for nothing but a barrier.
+    fn is_empty(&self) -> bool {
+        let is_tied = |output| {
+            let mut inputs = self.constraints.iter();
+            inputs.any(|input| matches!(input.tied_output(), Ok(Some(tied)) if tied == output))
+        };
+        let reads_register = |(number, each): (usize, &Constraint<'_>)| {
+            each.role == Role::Output && each.names_register() && !is_tied(number)
+        };
+        is_blank(self.template) && !self.constraints.iter().enumerate().any(reads_register)
     }
-    Ok(constraints)
 }
 
-impl Body<'_, '_, '_> {
-    /// Reads a call of assembly, and returns where its results start in `tables.values`.
-    pub fn empty_assembly(&mut self, result: Ty, at: usize) -> Result<usize> {
-        while matches!(
-            self.text.word(),
-            b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind"
-        ) {}
-        if !is_blank(self.text.string()?) {
-            return self.text.blame(
-                at,
-                fault!(
-                    Unsupported,
-                    "inline assembly is not supported, unless it is empty"
-                ),
-            );
-        }
-        self.text.expect(b',')?;
-        let constraints = self.text.string()?;
-        self.arguments(TailCall::Never)?;
-        self.call_attributes(false)?;
-        for &input in &self.tables.values {
-            self.builder
-                .instruction(Opcode::KeepAlive, Type::VOID, &[input], 0);
-        }
-        let barrier = Access::UNALIGNED
-            .single_thread()
-            .with_ordering(Ordering::SeqCst);
-        self.tables.has_atomics = true;
-        self.builder
-            .instruction(Opcode::Fence, Type::VOID, &[], barrier.0);
-
+impl<'s> Body<'_, 's, '_> {
+    /// Reads a call from after the word `asm`, which is `at` that place. Returns where its results
+    /// start in `tables.values`.
+    #[inline(never)]
+    pub fn assembly(&mut self, result: Ty, at: usize) -> Result<usize> {
+        let head = self.assembly_head(at)?;
         let first_result = self.tables.values.len();
-        self.write_outputs(constraints, result)
-            .or_else(|fault| self.text.blame(at, fault))?;
-        self.check_results(result, first_result)
+        let outcome = if head.is_empty() {
+            self.empty_assembly(&head.constraints, result)
+        } else {
+            self.hand_over(&head, result, &[])
+        };
+        outcome
+            .and_then(|()| self.check_results(result, first_result))
             .or_else(|fault| self.text.blame(at, fault))?;
         Ok(first_result)
     }
 
-    /// Stores each indirect output that is tied, and adds each direct one to `tables.values`.
-    fn write_outputs(&mut self, constraints: &[u8], result: Ty) -> Result {
-        let constraints = parse_constraints(constraints)?;
-        let ties = self.find_ties(&constraints)?;
-        let mut direct_outputs = 0;
-        let mut indirect_outputs = 0;
-        for (number, output) in constraints
-            .iter()
-            .enumerate()
-            .filter(|(_, each)| each.role == Role::Output)
+    /// Reads a `callbr`. It becomes a statement that tells which label it took, and a switch on that.
+    #[inline(never)]
+    pub fn assembly_goto(&mut self) -> Result<Option<Local>> {
+        ParamAttributes::parse(&mut self.text, &mut self.module.types)?;
+        let ty = self.ty()?;
+        let result = match self.module.types.composite(ty) {
+            Some(Composite::Function { result, .. }) => result,
+            _ => ty,
+        };
+        let at = self.text.at;
+        ensure!(
+            self.text.eat_word(b"asm"),
+            Unsupported,
+            "`callbr` is supported only for `asm goto`"
+        );
+        let head = self.assembly_head(at)?;
+        ensure!(self.text.eat_word(b"to"), Invalid, "expected `to`");
+        let next = self.label()?;
+        self.label_list()?;
+        let labels = self.tables.targets.to_vec();
+
+        let first_result = self.tables.values.len();
+        self.hand_over(&head, result, &labels)
+            .or_else(|fault| self.text.blame(at, fault))?;
+        match (!labels.is_empty())
+            .then(|| self.tables.values.pop())
+            .flatten()
         {
-            let tied = ties
-                .iter()
-                .find(|tie| tie.output == number)
-                .map(|tie| tie.value);
-            // An output in a named register reads whatever that holds, which only the assembly's
-            // author knows.
-            ensure!(
-                tied.is_some() || !output.names_register,
-                Unsupported,
-                "inline assembly that reads a register is not supported"
-            );
-            if output.is_indirect {
-                if let Some(value) = tied {
-                    self.store_output(indirect_outputs, value)?;
-                }
-                indirect_outputs += 1;
-            } else {
-                ensure!(
-                    direct_outputs < self.module.types.leaf_count(result)?,
-                    Invalid,
-                    "an output has no result"
-                );
-                let (ty, _) = self.module.types.leaf_at(result, direct_outputs)?;
-                let value = match tied {
-                    Some(value) => self.passed_through(value, ty)?,
-                    None => self.word_constant(ty, 0),
-                };
-                self.tables.values.push(value);
-                direct_outputs += 1;
+            Some(taken) => {
+                let cases = labels.iter().zip(1..);
+                let cases: Vec<_> = cases
+                    .map(|(&label, number)| (label, self.builder.int(Type::I32, number)))
+                    .collect();
+                self.builder.switch(taken, &cases, next);
             }
+            None => self.builder.jump(next),
         }
-        Ok(())
+        self.block = None;
+        self.check_results(result, first_result)
+            .or_else(|fault| self.text.blame(at, fault))?;
+        Ok((result != Ty::VOID).then(|| self.gather(result, first_result)))
     }
 
-    fn find_ties(
-        &mut self,
-        constraints: &[Constraint],
-    ) -> Result<heapless::Vec<Tie, MOST_CONSTRAINTS>> {
-        let is_in_order =
-            constraints.is_sorted_by_key(|constraint| constraint.role != Role::Output);
+    /// Reads up to the end of the call's attributes. The arguments go to the tables.
+    fn assembly_head(&mut self, at: usize) -> Result<Head<'s>> {
+        let mut head = Head {
+            at,
+            ..Head::default()
+        };
+        loop {
+            let word_at = self.text.at;
+            match self.text.word() {
+                b"sideeffect" => head.has_side_effects = true,
+                b"alignstack" => head.aligns_stack = true,
+                b"inteldialect" => head.is_intel = true,
+                b"unwind" if !self.text.rest().starts_with(b"\"\"") => {
+                    let fault = fault!(
+                        Unsupported,
+                        "inline assembly that may unwind is not supported"
+                    );
+                    return self.text.blame(word_at, fault);
+                }
+                b"unwind" => {}
+                _ => break,
+            }
+        }
+        head.template = self.text.string()?;
+        self.text.expect(b',')?;
+        let list = self.text.string()?;
+        let constraints = list
+            .split(|&byte| byte == b',')
+            .filter(|_| !list.is_empty());
+        head.constraints.extend(
+            constraints
+                .take(MOST_CONSTRAINTS + 1)
+                .map(Constraint::parse),
+        );
+        self.arguments(TailCall::Never)?;
+        self.call_attributes(false)?;
+        self.check_constraints(&head.constraints)
+            .or_else(|fault| self.text.blame(at, fault))?;
+        Ok(head)
+    }
+
+    fn check_constraints(&self, constraints: &[Constraint<'_>]) -> Result {
         ensure!(
-            is_in_order,
+            constraints.len() <= MOST_CONSTRAINTS,
+            Limit,
+            "inline assembly passes the limit of 256 constraints"
+        );
+        ensure!(
+            constraints.is_sorted_by_key(|constraint| constraint.role != Role::Output),
             Invalid,
             "an output's constraint follows that of an input"
         );
-        let with_arguments = constraints
-            .iter()
-            .filter(|constraint| constraint.takes_argument());
-        let count = with_arguments.clone().count();
         ensure!(
-            count == self.tables.arguments.len(),
+            constraints
+                .iter()
+                .filter(|each| each.takes_argument())
+                .count()
+                == self.tables.arguments.len(),
             Invalid,
             "constraints and arguments differ in number"
         );
-
-        let mut ties = heapless::Vec::<Tie, MOST_CONSTRAINTS>::new();
-        let mut first_leaf = 0;
-        for (constraint, argument) in with_arguments.zip(&self.tables.arguments) {
-            if let Some(output) = constraint.tied_output {
-                constraints
-                    .get(output)
-                    .filter(|output| output.role == Role::Output)
-                    .ok_or(BAD_TIE)?;
-                let is_first = ties.iter().all(|tie| tie.output != output);
-                ensure!(
-                    is_first,
-                    Unsupported,
-                    "an output that is tied to several inputs is not supported"
-                );
-                let is_plain = !constraint.is_indirect && argument.ty.leaf().is_some();
-                ensure!(
-                    is_plain,
-                    Unsupported,
-                    "a tied input that is indirect or an aggregate is not supported"
-                );
-                ties.push(Tie {
-                    output,
-                    value: self.tables.values[first_leaf],
-                })
-                .map_err(|_| BAD_TIE)?;
-            }
-            first_leaf += self.module.types.leaf_count(argument.ty)? as usize;
-        }
-        Ok(ties)
+        constraints
+            .iter()
+            .try_for_each(|constraint| constraint.tied_output().map(drop))
     }
 
-    /// Stores `value` through the argument at `position`. Only the addresses of other outputs come
-    /// before that.
-    fn store_output(&mut self, position: usize, value: Value) -> Result {
-        let addresses = &self.tables.arguments[..=position];
-        let are_pointers = addresses
-            .iter()
-            .all(|argument| argument.ty.leaf().is_some_and(Type::is_pointer));
-        ensure!(are_pointers, Invalid, "an indirect output is not a pointer");
-        let element = addresses[position].attributes.element_type;
-        let element = element.ok_or(fault!(Invalid, "an indirect output has no `elementtype`"))?;
-        let ty = match element.leaf() {
-            Some(leaf) => leaf,
-            // A small struct travels as an integer.
-            None => {
-                let bits = self.module.types.layout(element)?.size.saturating_mul(8);
-                bits.try_into()
-                    .ok()
-                    .and_then(Type::int)
-                    .ok_or(UNLIKE_TYPES)?
-            }
+    /// Has the reader's user build the call, and adds its results to `tables.values`.
+    fn hand_over(&mut self, head: &Head<'_>, result: Ty, labels: &[Block]) -> Result {
+        let mut arguments = Vec::new();
+        for position in 0..self.tables.arguments.len() {
+            let argument = self.tables.arguments[position];
+            ensure!(
+                argument.ty.leaf().is_some(),
+                Unsupported,
+                "an operand of inline assembly that is an aggregate is not supported"
+            );
+            let element = argument.attributes.element_type;
+            arguments.push(AssemblyArgument {
+                value: self.tables.values[position],
+                element: element.and_then(|element| self.scalar_for(element).ok().flatten()),
+            });
+        }
+        let types = &mut self.module.types;
+        let results =
+            (0..types.leaf_count(result)?).map(|position| Ok(types.leaf_at(result, position)?.0));
+        let call = AssemblyCall {
+            template: head.template,
+            constraints: &head.constraints,
+            arguments: &arguments,
+            results: &results.collect::<Result<Vec<_>>>()?,
+            labels,
+            has_side_effects: head.has_side_effects,
+            aligns_stack: head.aligns_stack,
+            is_intel: head.is_intel,
+            at: head.at,
         };
-        let value = self.passed_through(value, ty)?;
-        self.builder
-            .store(self.tables.values[position], value, Access::UNALIGNED);
+        let user = self.inline_assembly.as_mut().ok_or(NO_ASSEMBLER)?;
+        self.tables
+            .values
+            .extend(user.call(&mut self.builder, &call)?);
         Ok(())
     }
 
-    /// What an output of type `to` reads from the register that holds `input`.
-    fn passed_through(&mut self, input: Value, to: Type) -> Result<Value> {
-        // The combiner does not look through this, as it could not through instructions.
-        let mut value = self.builder.apply(Opcode::Freeze, &[input]);
-        let from = self.builder.type_of(input);
-        if from == to {
-            return Ok(value);
+    /// The type in which a register holds a `ty`. A small struct travels as an integer.
+    pub fn scalar_for(&mut self, ty: Ty) -> Result<Option<Type>> {
+        if let Some(leaf) = ty.leaf() {
+            return Ok(Some(leaf));
         }
-        let [from_bits, to_bits] =
-            [from, to].map(|ty| self.module.types.data_layout.as_integers(ty));
-        let are_integers = [from_bits, to_bits]
-            .iter()
-            .all(|ty| ty.is_int() && !ty.is_vector());
-        if from.is_reference()
-            || to.is_reference()
-            || !are_integers && from_bits.bits() != to_bits.bits()
-        {
-            return Err(UNLIKE_TYPES);
-        }
-        if from.is_pointer() {
-            value = self.builder.cast(Opcode::PtrToInt, value, from_bits);
-        }
-        if are_integers {
-            value = self.resize(value, to_bits, Opcode::ZExt);
-        } else if from_bits != to_bits {
-            value = self.builder.cast(Opcode::Bitcast, value, to_bits);
-        }
-        Ok(if to.is_pointer() {
-            self.builder.cast(Opcode::IntToPtr, value, to)
-        } else {
-            value
-        })
+        let bits = self.module.types.layout(ty)?.size.saturating_mul(8);
+        Ok(bits.try_into().ok().and_then(Type::int))
+    }
+
+    /// Whether the callee that comes next is an intrinsic that names a register.
+    #[inline]
+    pub fn is_at_register_access(&self) -> bool {
+        let Some(name) = self.text.rest().strip_prefix(b"@llvm.") else {
+            return false;
+        };
+        let families: [&[u8]; 3] = [
+            b"read_register.",
+            b"read_volatile_register.",
+            b"write_register.",
+        ];
+        families.iter().any(|family| name.starts_with(family))
+    }
+
+    /// Reads the call of such an intrinsic. Returns where its result starts in `tables.values`.
+    #[inline(never)]
+    pub fn register_access(&mut self, result: Ty) -> Result<usize> {
+        let at = self.text.at;
+        let is_write = self.text.rest().starts_with(b"@llvm.write");
+        self.text.name()?;
+        self.text.expect(b'(')?;
+        ensure!(self.ty()? == Ty::METADATA, Invalid, "expected `metadata`");
+        let node = self.module.nodes.reference(&mut self.text)?;
+        let field = node.and_then(|node| self.module.nodes.read(node).1.next());
+        let Some((_, Field::Text(name))) = field else {
+            return self
+                .text
+                .blame(at, fault!(Invalid, "metadata names no register"));
+        };
+        let value = is_write.then(|| self.next_operand()).transpose()?;
+        self.text.expect(b')')?;
+        self.call_attributes(true)?;
+
+        let builder = &mut self.builder;
+        let outcome = match (self.inline_assembly.as_mut(), value, result.leaf()) {
+            (None, ..) => Err(NO_ASSEMBLER),
+            (Some(user), Some(value), _) => user.write_register(builder, name, value, at),
+            (Some(user), None, ty) => user
+                .read_register(builder, name, ty.unwrap_or(Type::VOID), at)
+                .map(|value| self.tables.values.push(value)),
+        };
+        outcome
+            .and_then(|()| self.check_results(result, 0))
+            .or_else(|fault| self.text.blame(at, fault))?;
+        Ok(0)
     }
 }

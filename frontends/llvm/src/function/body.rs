@@ -4,6 +4,7 @@
 //! first statement after which it has failed. Phi inputs and debug records wait until the end of
 //! the body, when every name is defined.
 
+use super::assembly::InlineAssembly;
 use super::locals::{Local, Meaning, State};
 use super::reader::FunctionReader;
 use super::records::RecordKind;
@@ -25,6 +26,7 @@ pub(super) struct Body<'r, 's, 'a> {
     pub module: &'r mut Module<'s>,
     pub tables: &'r mut FunctionReader<'s>,
     pub builder: Builder<'a>,
+    pub inline_assembly: Option<&'r mut dyn InlineAssembly>,
     pub id: GlobalId,
     pub header: &'s Header<'s>,
     /// The module's metadata, if this function has debug information.
@@ -47,6 +49,7 @@ impl<'s> Body<'_, 's, '_> {
         attributes.stack_guard = self.module.stack_guard;
         attributes.calls_runtime_without_stubs = self.module.flags.calls_runtime_without_stubs;
         attributes.profile = self.module.flags.profile_for(declared);
+        attributes.extensions = declared.extensions;
         attributes.no_red_zone = declared.no_red_zone;
         attributes.strict_floats = declared.strict_floats;
         attributes.no_jump_tables = declared.no_jump_tables;
@@ -107,6 +110,11 @@ impl<'s> Body<'_, 's, '_> {
     fn name_params(&mut self) -> Result {
         let mut position = 0;
         for formal in self.header.params {
+            if self.header.attributes.extensions.is_naked {
+                // It may not use its parameters, so its signature has none.
+                self.next_number += u32::from(!matches!(formal.name, Some(Name::Text(_))));
+                continue;
+            }
             ensure!(formal.ty != Ty::VOID, Invalid, "a parameter is void");
             self.tables.values.clear();
             for _ in 0..self.module.types.leaf_count(formal.ty)? {

@@ -83,7 +83,9 @@ impl<'s> Body<'_, 's, '_> {
                 .or_else(|fault| self.text.blame(at, fault))?;
             first_result
         } else if self.text.eat_word(b"asm") {
-            self.empty_assembly(result, at)?
+            self.assembly(result, at)?
+        } else if self.is_at_register_access() {
+            self.register_access(result)?
         } else {
             self.function_call(&Site {
                 tail,
@@ -109,9 +111,15 @@ impl<'s> Body<'_, 's, '_> {
             {
                 Ok(Some(intrinsic))
             }
-            _ => self
-                .text
-                .blame(at, fault!(Unsupported, "unknown intrinsic")),
+            _ => {
+                self.text.at = at;
+                ensure!(
+                    self.is_at_register_access(),
+                    Unsupported,
+                    "unknown intrinsic"
+                );
+                Ok(None)
+            }
         }
     }
 

@@ -49,9 +49,7 @@ impl<'s> Body<'_, 's, '_> {
                 return self.terminate(|_| Ok(()));
             }
             Mnemonic::Exception(mnemonic) => return self.exception_instruction(mnemonic, at),
-            Mnemonic::CallBr => self
-                .text
-                .blame(at, fault!(Unsupported, "`asm goto` is not supported")),
+            Mnemonic::CallBr => return self.assembly_goto(),
         };
         result.map(Some)
     }

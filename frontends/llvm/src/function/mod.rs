@@ -16,6 +16,7 @@ mod comparisons;
 mod constraints;
 #[cfg(feature = "exceptions")]
 mod exceptions;
+mod empty_assembly;
 mod instructions;
 mod intrinsics;
 mod locals;
@@ -34,5 +35,7 @@ mod updates;
 #[cfg(not(feature = "exceptions"))]
 mod without_exceptions;
 
+pub use assembly::{AssemblyArgument, AssemblyCall, InlineAssembly};
+pub use constraints::{Choice, Constraint, Role};
 pub use reader::{FlaggedCall, FunctionReader};
 pub use records::{Description, Operand};

@@ -3,6 +3,7 @@
 //! The tables keep their room from one function to the next, so that reading seldom allocates. What
 //! they say about the latest function stays valid until the next is read.
 
+use super::assembly::InlineAssembly;
 use super::body::Body;
 use super::calls::Argument;
 use super::locals::Local;
@@ -121,6 +122,17 @@ impl<'s> FunctionReader<'s> {
         id: GlobalId,
         arena: &'a mut Arena<'_>,
     ) -> Result<Function<'a>, TextError<'s>> {
+        self.read_with(module, id, arena, None)
+    }
+
+    /// The same, with what builds its inline assembly.
+    pub fn read_with<'a>(
+        &mut self,
+        module: &mut Module<'s>,
+        id: GlobalId,
+        arena: &'a mut Arena<'_>,
+        inline_assembly: Option<&mut dyn InlineAssembly>,
+    ) -> Result<Function<'a>, TextError<'s>> {
         let source = module.source;
         let global = module
             .globals
@@ -152,6 +164,7 @@ impl<'s> FunctionReader<'s> {
             module,
             tables: self,
             builder,
+            inline_assembly: inline_assembly.map(|user| user as &mut dyn InlineAssembly),
             id,
             header,
             metadata,
@@ -180,9 +193,10 @@ impl<'s> FunctionReader<'s> {
         module: &mut Module<'s>,
         id: GlobalId,
         arena: &'a mut Arena<'_>,
+        inline_assembly: Option<&mut dyn InlineAssembly>,
     ) -> Result<Function<'a>, TextError<'s>> {
         self.marks_flagged_calls = true;
-        let function = self.read(module, id, arena);
+        let function = self.read_with(module, id, arena, inline_assembly);
         self.marks_flagged_calls = false;
         function
     }
@@ -303,12 +317,14 @@ impl<'s> FunctionReader<'s> {
         self.params.clear();
         self.flatten_result(types, header.result, header.result_attributes)?;
         let result_count = self.params.len();
-        header
+        (header
             .params
             .iter()
-            .try_for_each(|formal| self.flatten_param(types, formal.ty, formal.attributes))?;
+            .filter(|_| !header.attributes.extensions.is_naked))
+        .try_for_each(|formal| self.flatten_param(types, formal.ty, formal.attributes))?;
         let (results, params) = self.params.split_at(result_count);
-        let fixed_params = header.is_variadic.then_some(params.len());
+        let fixed_params =
+            (header.is_variadic && !header.attributes.extensions.is_naked).then_some(params.len());
         Ok(convention.signature(params, results, fixed_params))
     }
 

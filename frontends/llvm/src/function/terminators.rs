@@ -54,6 +54,13 @@ impl Body<'_, '_, '_> {
     pub fn indirect_branch(&mut self) -> Result {
         let (_, address) = self.typed_operand()?;
         self.text.expect(b',')?;
+        self.label_list()?;
+        self.builder.indirect_jump(address, &self.tables.targets);
+        Ok(())
+    }
+
+    /// Reads labels between brackets into `tables.targets`.
+    pub fn label_list(&mut self) -> Result {
         self.text.expect(b'[')?;
         self.tables.targets.clear();
         while !self.text.eat(b']') {
@@ -63,7 +70,6 @@ impl Body<'_, '_, '_> {
             let target = self.label()?;
             self.tables.targets.push(target);
         }
-        self.builder.indirect_jump(address, &self.tables.targets);
         Ok(())
     }
 

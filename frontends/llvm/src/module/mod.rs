@@ -10,9 +10,12 @@ mod headers;
 mod linker_notes;
 mod symbols;
 mod trap_handlers;
+mod unused;
 mod variables;
 
 use core::ops::Range;
+
+pub use unused::words_of_assembly;
 
 use crate::attributes::Groups;
 use crate::conventions::ArmVariant;
@@ -33,8 +36,8 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec;
 use dagling_core::Target;
 use dagling_core::code::RelocationModel;
-use dagling_core::error::Result;
-use dagling_core::ir::{Intrinsic, Profile, StackGuard, ThreadLocalModel, Type};
+use dagling_core::error::{Fault, Result};
+use dagling_core::ir::{Intrinsic, Phase, Profile, StackGuard, ThreadLocalModel, Type};
 use dagling_core::{ensure, fault, limits};
 
 /// A block whose address is taken by name.
@@ -55,6 +58,9 @@ pub struct Module<'s> {
     pub destructors: Vec<'s, Structor>,
     /// What its named metadata has to say to the linker.
     pub linker_notes: Vec<'s, LinkerNote<'s>>,
+    /// The lines of assembly outside its functions, each with its place in the text. Whoever cannot
+    /// assemble them must refuse the module.
+    pub assembly: Vec<'s, (usize, &'s [u8])>,
     /// What it asks of all its code.
     pub flags: ModuleFlags<'s>,
     /// Where stack protectors find their guard.
@@ -81,6 +87,8 @@ pub struct Module<'s> {
     pub(crate) nodes: Metadata<'s>,
     /// Each global that has `!associated`, with the place of the name in that node.
     associations: Vec<'s, (GlobalId, usize)>,
+    /// The text of each initializer and aliasee that has an address.
+    data_texts: Vec<'s, Range<usize>>,
     pub(crate) types: Types<'s>,
     pub(crate) groups: Groups<'s>,
     pub(crate) branch_weights: Map<'s, u64, (u32, u32)>,
@@ -129,7 +137,9 @@ impl<'s> Module<'s> {
             metadata: outline.units.map(|_| nodes),
             nodes,
             linker_notes: Vec::new_in(bump),
+            assembly: outline.assembly,
             associations: Vec::new_in(bump),
+            data_texts: Vec::new_in(bump),
             wants_unwind_rules: false,
             stack_guard: StackGuard::default(),
             relocation_model: RelocationModel::default(),
@@ -162,6 +172,11 @@ impl<'s> Module<'s> {
                 .map_err(|fault| TextError::at_token(source, at, fault))?;
         }
         Ok(module)
+    }
+
+    /// An error about the statement `at` a place in the text.
+    pub fn error_at(&self, at: usize, fault: Fault) -> TextError<'s> {
+        TextError::at_statement(self.source, at, fault.during(Phase::Build))
     }
 
     /// Says that the target is 32-bit Arm, and which variant its C convention is.
@@ -265,6 +280,15 @@ impl<'s> Module<'s> {
         for initializer in &initializers {
             *text = self.cursor(&initializer.text);
             self.data(text, initializer)?;
+            if !matches!(
+                self.globals[initializer.global.index()].contents,
+                Contents::Variable(Data {
+                    relocations: [],
+                    ..
+                })
+            ) {
+                self.data_texts.push(initializer.text.clone());
+            }
         }
         for initializer in &initializers {
             self.resolve_alias(initializer.global)
@@ -329,6 +353,10 @@ impl<'s> Module<'s> {
                 | b"dllexport" => {}
                 _ => break,
             }
+            global.is_discardable |= matches!(
+                word,
+                b"private" | b"internal" | b"linkonce" | b"linkonce_odr"
+            );
             text.advance(word.len());
             if word == b"thread_local" && text.eat(b'(') {
                 global.thread_local_model = match text.peek_word() {

@@ -2,7 +2,7 @@
 
 use super::Module;
 use crate::cursor::{Cursor, Name};
-use crate::globals::{Contents, Global, GlobalId, Header};
+use crate::globals::{Contents, Global, GlobalId, Header, Linkage};
 use crate::map::Map;
 use dagling_core::error::Result;
 use dagling_core::ir::Symbol;
@@ -88,6 +88,21 @@ impl<'s> Module<'s> {
     pub fn variable(&mut self, name: &'s [u8]) -> Symbol {
         let id = self.named_or_declared(name, None);
         self.globals[id.index()].symbol(id)
+    }
+
+    /// Adds a global that only assembly names.
+    pub fn declare(&mut self, name: &[u8], linkage: Linkage) -> GlobalId {
+        let name = self.keep(name);
+        self.globals.push(Global {
+            linkage,
+            ..Global::declared(name)
+        });
+        GlobalId(self.globals.len() as u32 - 1)
+    }
+
+    /// A copy of `bytes` that lasts as long as the module.
+    pub fn keep(&self, bytes: &[u8]) -> &'s [u8] {
+        self.bump.alloc_slice_copy(bytes)
     }
 
     /// Two names may stand for one symbol only if neither defines it.

@@ -103,10 +103,10 @@ impl<'s> Module<'s> {
                 }
             }
             (None, b"ifunc") => {
-                return text.blame(
-                    at,
-                    fault!(Unsupported, "indirect functions are not supported"),
-                );
+                global.contents = self.alias(text)?;
+                global.is_indirect = true;
+                // Only the loader knows its address.
+                global.is_near = false;
             }
             _ => {
                 return text.blame(
@@ -175,6 +175,10 @@ impl<'s> Module<'s> {
             let Contents::Alias { target, offset } = self.globals[id.index()].contents else {
                 return Ok(());
             };
+            if self.globals[target.index()].is_indirect {
+                self.globals[id.index()].is_indirect = true;
+                self.globals[id.index()].is_near = false;
+            }
             self.globals[id.index()].contents = match self.globals[target.index()].contents {
                 Contents::Alias {
                     target,

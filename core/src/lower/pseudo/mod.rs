@@ -4,13 +4,15 @@
 //! Every operand is fixed to its register, or free to be in any. A clobbered register is a fixed
 //! result that nothing reads. So the allocators need to know nothing of these instructions.
 
+mod statements;
+
 use super::calls::ParamPlan;
 use crate::error::{Fault, Result};
 use crate::ir::raw::RawRecord;
 use crate::ir::raw::Register;
 use crate::ir::traps::Base;
 use crate::ir::{Function, Inst, Opcode, Profile, Type};
-use crate::mir::{Draft, Header, Location, Operand, Pseudo, Reg, RegClass, RegSet, Role, VReg};
+use crate::mir::{Draft, FrameNeeds, Header, Location, Operand, Pseudo, Reg, RegClass, RegSet, Role, VReg};
 use crate::support::{TRAPS, UNWINDS};
 use crate::target::legality::Legality;
 use crate::target::{Isa, Primitives, debug_info};
@@ -34,6 +36,8 @@ pub trait Tier {
     fn unread(&mut self, class: RegClass) -> Result<VReg>;
 
     fn push(&mut self, draft: &mut Draft) -> Result;
+
+    fn needs(&mut self) -> &mut FrameNeeds;
 }
 
 pub fn primitives(target: &dyn Isa) -> Result<&dyn Primitives> {
@@ -84,13 +88,20 @@ pub fn write(
     match inst.opcode() {
         Opcode::Raw => {
             let record = function.raw_record(inst);
+            let statement = record.as_statement();
+            let bytes =
+                statement.map_or(record.byte_count(), |statement| statement.bytes() as usize);
             ensure!(
-                record.byte_count().is_multiple_of(granule.into()),
+                bytes.is_multiple_of(granule.into()),
                 Invalid,
                 "a raw instruction's bytes are not whole instructions"
             );
-            push_bytes(record, draft, tier)?;
-            raw(function, target, inst, draft, tier)?;
+            if let Some(statement) = statement {
+                statements::write(function, target, (inst, statement), draft, tier)?;
+            } else {
+                push_bytes(record, draft, tier)?;
+                raw(function, target, inst, draft, tier)?;
+            }
         }
         Opcode::ReadPinned | Opcode::WritePinned => {
             ensure_pinned(profile, inst.detail() as u8)?;
