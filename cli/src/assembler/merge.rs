@@ -354,27 +354,24 @@ impl Merger<'_, '_> {
                 _ if is_relaxed && relocation.kind == elf::R_RISCV_ALIGN => {
                     bail!("inline assembly cannot align code while `.option relax` is on")
                 }
-                (Some(id), _) => Some(Referent::Global(id)),
+                (Some(id), _) => Referent::Global(id),
                 (None, Home::Section(index)) => {
                     if symbol.kind != elf::STT_SECTION {
                         addend = addend.wrapping_add_unsigned(symbol.value);
                     }
-                    Some(match self.assembled.sections[index] {
+                    match self.assembled.sections[index] {
                         Some(section) => Referent::Section(section),
                         None => Referent::Global(self.label_at_start(index)?),
-                    })
+                    }
                 }
-                (None, _) => None,
+                (None, _) => Referent::Global(self.zero()),
             };
             self.image.sections[start.section.0]
                 .assembled_relocations
                 .push(Relocation {
                     offset: start.offset + relocation.offset,
                     kind: relocation.kind,
-                    referent: match referent {
-                        Some(referent) => referent,
-                        None => Referent::Global(self.zero()),
-                    },
+                    referent,
                     addend,
                 });
         }

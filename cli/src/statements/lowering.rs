@@ -311,7 +311,7 @@ impl Call<'_, '_> {
             Code::Register(reg, _) | Code::Pair(reg, _) => only(reg),
             _ => return Err(NO_REGISTER),
         };
-        let ty = carrier(self.legality, constraint.bank, bits)?;
+        let ty = carrier(constraint.bank, bits)?;
         if constraint.bank != GENERAL && bits < ty.bits() && self.operands.dialect.boxes_floats {
             return Err(NO_REGISTER);
         }

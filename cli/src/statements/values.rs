@@ -68,7 +68,7 @@ pub fn bits_of(legality: &Legality, ty: Type) -> u32 {
 }
 
 /// The type in which a register of `bank` holds so many `bits`.
-pub fn carrier(legality: &Legality, bank: u8, bits: u32) -> Result<Type> {
+pub fn carrier(bank: u8, bits: u32) -> Result<Type> {
     let ty = match bits {
         _ if bank == GENERAL => Type::int(bits),
         ..=32 => Some(Type::F32),

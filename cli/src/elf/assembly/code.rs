@@ -138,7 +138,8 @@ pub fn has_fixed_offsets(image: &Image<'_>) -> bool {
         .module
         .globals
         .iter()
-        .any(|global| has_distance(global.contents)) || !image.inline_texts.is_empty()
+        .any(|global| has_distance(global.contents))
+        || !image.inline_texts.is_empty()
 }
 
 /// The statements of each section, in the order of their offsets.

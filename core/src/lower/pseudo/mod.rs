@@ -12,7 +12,9 @@ use crate::ir::raw::RawRecord;
 use crate::ir::raw::Register;
 use crate::ir::traps::Base;
 use crate::ir::{Function, Inst, Opcode, Profile, Type};
-use crate::mir::{Draft, FrameNeeds, Header, Location, Operand, Pseudo, Reg, RegClass, RegSet, Role, VReg};
+use crate::mir::{
+    Draft, FrameNeeds, Header, Location, Operand, Pseudo, Reg, RegClass, RegSet, Role, VReg,
+};
 use crate::support::{TRAPS, UNWINDS};
 use crate::target::legality::Legality;
 use crate::target::{Isa, Primitives, debug_info};

@@ -6,9 +6,9 @@ use crate::attributes;
 use crate::cursor::Cursor;
 use crate::mnemonics::{Mnemonic, float_condition, int_condition};
 use crate::types::{Member, Ty};
+use dagling_core::ensure;
 use dagling_core::error::Result;
 use dagling_core::ir::{Access, Flags, Opcode, TailCall, Type, UNDEFINED_LANE, Value};
-use dagling_core::{ensure, fault};
 
 impl<'s> Body<'_, 's, '_> {
     /// Reads the rest of the instruction whose mnemonic was at `at`.

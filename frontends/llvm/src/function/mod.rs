@@ -14,9 +14,9 @@ mod body;
 mod calls;
 mod comparisons;
 mod constraints;
+mod empty_assembly;
 #[cfg(feature = "exceptions")]
 mod exceptions;
-mod empty_assembly;
 mod instructions;
 mod intrinsics;
 mod locals;
