@@ -3,17 +3,16 @@
 
 use anyhow::{Context, Result, bail};
 use dagling_llvm::{Bump, FunctionReader};
-use dagling_targets::{Arena, Wasm};
+use dagling_targets::Wasm;
 
 use crate::assembler::{Assembled, assemble};
 use crate::compiled::{Compiled, FunctionFigures};
 use crate::debug::Tables;
 use crate::functions::Task;
 use crate::image::Image;
-use crate::memory::Workspace;
 use crate::placement::Placer;
 use crate::program::Program;
-use crate::report::describe;
+use crate::report::tally;
 pub use crate::settings::Settings;
 use crate::wasm::Unit;
 
@@ -167,27 +166,19 @@ fn compile_unit<'s>(
     Ok(unit)
 }
 
-/// Reads and verifies `source`, and compiles nothing.
+/// Compiles `source`, and drops the code. The error lists each distinct problem of its functions.
 pub fn check(source: &[u8], path: &str, settings: &Settings) -> Result<()> {
     let bump = Bump::new();
-    let Program {
-        mut module,
-        architecture,
-        ..
-    } = Program::read(source, path, settings, &bump)?;
-    module.use_intrinsics_of(&*architecture.target("", "")?);
-    let mut workspace = Workspace::new(settings.arena_bytes)?;
-    let mut reader = FunctionReader::new(&bump);
-    for id in module.defined_functions() {
-        let name = module.globals[id.index()].name;
-        workspace.prepare_for(module.globals[id.index()].text_bytes());
-        loop {
-            let outcome = reader
-                .read(&mut module, id, &mut Arena::new(workspace.arena.bytes()))
-                .map(drop);
-            let Err(error) = outcome else { break };
-            workspace.grow_after(describe(&error, path, Some(name)))?;
-        }
-    }
-    Ok(())
+    let Err(first) = compile(source, path, settings, &bump) else {
+        return Ok(());
+    };
+    let mut program = Program::read(source, path, settings, &bump)?;
+    program.discard_unused_functions();
+    let task = Task::new(source, path, settings, &program)?;
+    let problems = task.problems(&mut program, &bump)?;
+    Err(if problems.len() > 1 {
+        tally(problems)
+    } else {
+        first
+    })
 }

@@ -21,6 +21,8 @@ pub struct Compiled<'c> {
     /// Its inline assembly, by the numbers that the holes in the code have.
     pub statements: Vec<Statement>,
     pub needs: Needs,
+    /// The bytes of its target's shortest instruction.
+    pub granule: u8,
     /// It is WebAssembly in which an atomic operation became a plain one.
     pub is_single_threaded: bool,
 }
@@ -38,6 +40,7 @@ impl Compiled<'_> {
             warnings,
             statements,
             needs,
+            granule,
             is_single_threaded,
         } = self;
         let Ok(code) = code.copied(|bytes| Ok::<_, Infallible>(&*store.alloc_slice_copy(bytes)));
@@ -51,6 +54,7 @@ impl Compiled<'_> {
             warnings,
             statements,
             needs,
+            granule,
             is_single_threaded,
         }
     }

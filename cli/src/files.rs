@@ -9,7 +9,9 @@ use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use dagling::tools::run_first;
+use dagling_llvm::Outline;
 use memmap2::MmapOptions;
 use tempfile::NamedTempFile;
 
@@ -43,6 +45,35 @@ pub fn read(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
         }
     };
     read().with_context(|| format!("cannot read {}", display_name(path)))
+}
+
+/// The same for LLVM IR. Bitcode goes through `llvm-dis`.
+pub fn read_ir(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
+    let bytes = read(path)?;
+    if !Outline::is_bitcode(&bytes) {
+        return Ok(bytes);
+    }
+    let disassemble = || {
+        let mut bitcode = NamedTempFile::new()?;
+        bitcode.write_all(&bytes)?;
+        let output = run_first(["llvm-dis-22", "llvm-dis"], |command| {
+            _ = command.arg(bitcode.path()).args(["-o", "-"])
+        });
+        let output = output.context("`llvm-dis` is not installed")??;
+        ensure!(
+            output.status.success(),
+            "{:.500}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
+        Ok(output.stdout)
+    };
+    let text = disassemble().with_context(|| {
+        format!(
+            "{} is LLVM bitcode, which `llvm-dis` must turn into text",
+            display_name(path)
+        )
+    })?;
+    Ok(Box::new(text))
 }
 
 /// Files that replace earlier ones together, once all of them are written.

@@ -9,6 +9,7 @@ use dagling::settings::{Assembler, Settings};
 use dagling_targets::{Level, Options, RelocationModel};
 
 use crate::kernel_flags::KernelFlags;
+use crate::llc;
 
 const EXAMPLES: &str = "Examples:
   clang -O2 -S -emit-llvm hello.c                 makes hello.ll
@@ -33,7 +34,8 @@ const EXPLAIN_EXAMPLES: &str = "Examples:
 
 /// Compiles LLVM IR text with a code generator that works in one small buffer.
 ///
-/// As with llc, a long flag may have one dash or two.
+/// As with llc, a long flag may have one dash or two. With no subcommand, or through a link named
+/// `llc`, it compiles with the flags and the defaults of llc.
 #[derive(Parser)]
 #[command(name = "dagling", version, args_override_self = true, after_help = EXAMPLES)]
 pub enum Command {
@@ -46,12 +48,8 @@ pub enum Command {
     /// Shows one function in every phase, as text, as a graph or as a web page
     #[command(after_help = EXPLAIN_EXAMPLES)]
     Explain(Explain),
-    /// Reads and verifies a file, and compiles nothing
-    Check {
-        /// The file of LLVM IR text, or `-` for standard input
-        #[arg(default_value = "-")]
-        input: PathBuf,
-    },
+    /// Compiles a file, writes nothing, and lists each construct that is not supported
+    Check(Check),
     /// Lists the triples, with their processors and features
     Targets,
 }
@@ -116,6 +114,17 @@ pub struct Explain {
     /// The file to write, or `-` for standard output
     #[arg(short, value_name = "FILE", default_value = "-")]
     pub output: PathBuf,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub target: TargetFlags,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// The file of LLVM IR text, or `-` for standard input
+    #[arg(default_value = "-")]
+    pub input: PathBuf,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
@@ -216,6 +225,9 @@ impl Command {
             && (first == "-help" || first == "-version")
         {
             *first = with_second_dash(first);
+        }
+        if llc::is_meant(&arguments) {
+            arguments = llc::translate(arguments);
         }
         if let [_, name, rest @ ..] = &mut arguments[..]
             && let Some(subcommand) = Self::command().find_subcommand(&*name)

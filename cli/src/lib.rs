@@ -34,4 +34,5 @@ pub mod settings;
 mod spelling;
 mod statements;
 mod synthesize;
+pub mod tools;
 pub mod wasm;

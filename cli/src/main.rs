@@ -5,6 +5,7 @@ mod destination;
 mod files;
 mod flags;
 mod kernel_flags;
+mod llc;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ use dagling::settings::Settings;
 use dagling_llvm::Bump;
 use destination::{check_outputs, is_standard_stream};
 use files::Outputs;
-use flags::{Command, Compile, Explain, FileType, Run};
+use flags::{Check, Command, Compile, Explain, FileType, Run};
 use serde_json::json;
 
 fn main() -> ExitCode {
@@ -27,7 +28,7 @@ fn main() -> ExitCode {
         Ok(Command::Compile(flags)) => compile(&flags),
         Ok(Command::Run(flags)) => run(&flags),
         Ok(Command::Explain(flags)) => explain(&flags),
-        Ok(Command::Check { input }) => check(&input),
+        Ok(Command::Check(flags)) => check(&flags),
         Ok(Command::Targets) => files::write(Path::new("-"), |sink| {
             Ok(write!(sink, "{}", features::listing())?)
         }),
@@ -51,7 +52,7 @@ fn compile(flags: &Compile) -> Result<()> {
             .into_iter()
             .flatten(),
     )?;
-    let source = files::read(&flags.input)?;
+    let source = files::read_ir(&flags.input)?;
     let bump = Bump::new();
     let Compilation { output, remarks } = compile::compile(
         &source,
@@ -83,7 +84,7 @@ fn output_path(flags: &Compile) -> Option<PathBuf> {
         None if flags
             .input
             .extension()
-            .is_some_and(|extension| extension == "ll") =>
+            .is_some_and(|extension| extension == "ll" || extension == "bc") =>
         {
             flags.input.with_extension(suffix)
         }
@@ -122,7 +123,7 @@ fn explain(flags: &Explain) -> Result<()> {
         "`explain` writes no statistics; `compile` does"
     );
     check_outputs(&flags.input, [&*flags.output])?;
-    let source = files::read(&flags.input)?;
+    let source = files::read_ir(&flags.input)?;
     let settings = flags.target.settings(&flags.common);
     let explanation = Explanation::new(
         &source,
@@ -139,11 +140,16 @@ fn explain(flags: &Explain) -> Result<()> {
     })
 }
 
-fn check(input: &Path) -> Result<()> {
+fn check(flags: &Check) -> Result<()> {
+    ensure!(
+        flags.common.stats.is_none(),
+        "`check` writes no statistics; `compile` does"
+    );
+    let settings = flags.target.settings(&flags.common);
     compile::check(
-        &files::read(input)?,
-        &files::display_name(input),
-        &Settings::default(),
+        &files::read_ir(&flags.input)?,
+        &files::display_name(&flags.input),
+        &settings,
     )
 }
 
@@ -151,7 +157,7 @@ fn check(input: &Path) -> Result<()> {
 fn run(flags: &Run) -> Result<()> {
     let input = Path::new(&flags.program[0]);
     check_outputs(input, flags.common.stats.as_deref())?;
-    let source = files::read(input)?;
+    let source = files::read_ir(input)?;
     let bump = Bump::new();
     let triple = Some(
         dagling::architecture::Architecture::X86

@@ -54,6 +54,7 @@ fn kind_of(global: &Global<'_>) -> Option<Mergeable> {
     let is_plain_constant =
         data.is_constant && data.relocations.is_empty() && !global.is_thread_local;
     let is_placed = global.section.is_some()
+        || global.has_pragma_sections()
         || global.comdat.is_some()
         || global.associated.is_some()
         || global.is_retained;

@@ -1,5 +1,6 @@
 //! Errors about a text, shown with their line.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
@@ -13,6 +14,8 @@ const LONGEST_LINE: usize = 1000;
 #[derive(Debug)]
 pub struct Report {
     pub kind: ErrorKind,
+    /// What is wrong, without where.
+    summary: String,
     text: String,
 }
 
@@ -62,8 +65,36 @@ pub fn describe_with_note(
     };
     anyhow::Error::msg(Report {
         kind: error.kind(),
+        summary: error.to_string(),
         text: Renderer::plain().render(&[group]),
     })
+}
+
+/// One error that shows the first of each kind of `problems`, with how many there are.
+pub fn tally(problems: Vec<anyhow::Error>) -> anyhow::Error {
+    let mut counts = HashMap::new();
+    let mut firsts = vec![];
+    for problem in &problems {
+        let summary = problem.downcast_ref::<Report>().map_or_else(
+            || problem.root_cause().to_string(),
+            |report| report.summary.clone(),
+        );
+        let count = counts.entry(summary.clone()).or_insert(0);
+        *count += 1;
+        if *count == 1 {
+            firsts.push((summary, problem));
+        }
+    }
+    let shown = firsts.iter().map(|(summary, first)| match counts[summary] {
+        1 => format!("\n\n1 time, {first:#}"),
+        count => format!("\n\n{count} times, first {first:#}"),
+    });
+    anyhow::anyhow!(
+        "{} problems, {} distinct{}",
+        problems.len(),
+        firsts.len(),
+        String::from_iter(shown)
+    )
 }
 
 /// The `message` of an assembler, about the assembly `at` a place in the text and perhaps in a function.

@@ -12,7 +12,7 @@ use crate::dag::select;
 use crate::error::Result;
 use crate::inspect::{Event, View};
 use crate::ir::{Error, Function, Phase};
-use crate::lower::{conventions, early_returns, prepare, pseudo, registers};
+use crate::lower::{conventions, early_returns, extensions, prepare, pseudo, registers};
 use crate::mir::MachineFunction;
 use crate::mir::stretch::SelectStretch;
 use crate::options::{Level, Options};
@@ -106,9 +106,7 @@ fn begin(
     options.tell(Event::Made(View::Given(function)));
     options.end(Phase::Build, function.region);
     function.limit_fuel(options.fuel);
-    if function.attributes.extensions().has_wide_statement {
-        (function.find_read_outputs()).map_err(|fault| fault.during(Phase::Prepare))?;
-    }
+
     let legality = target.legality();
     function
         .attributes
@@ -117,6 +115,7 @@ fn begin(
     legality.profile.impose_on(&mut function.attributes);
     target
         .check_signatures(function)
+        .and_then(|()| extensions::prepare(function, target))
         .and_then(|()| conventions::prepare(function, target))
         .and_then(|()| prepare(function, legality))
         .and_then(|()| pseudo::settle_global_values(function, target))

@@ -2,7 +2,7 @@
 //! `tests/platforms/`.
 
 use anyhow::{Context, Result};
-use dagling::compile::Settings;
+use dagling::settings::{Assembler, Settings};
 use dagling_targets::{
     AArch64, Hexagon, NativeTarget, Profile, RelocationModel, RiscV, Thumb, X86,
 };
@@ -492,6 +492,7 @@ impl Platform {
             cpu,
             features,
             profile: self.profile,
+            assembler: Assembler::Any,
             ..way.settings()
         };
         settings.options.relocation_model = self.relocation_model;

@@ -58,7 +58,7 @@ const CRATES: &[(&str, &[&str])] = &[
         "cli/src",
         &[
             "flags files",
-            "kernel_flags destination allocator",
+            "kernel_flags llc destination allocator",
             "compile explain interpret",
             "load ebpf",
             "assembler functions placement debug elf wasm install",
@@ -66,7 +66,7 @@ const CRATES: &[(&str, &[&str])] = &[
             "statements",
             "directives spelling",
             "program memory",
-            "settings features report",
+            "settings features report tools",
             "architecture",
         ],
     ),

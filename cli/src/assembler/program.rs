@@ -1,9 +1,8 @@
 //! Finds an assembler, runs it without a shell, and places its messages in the module's text.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::Output;
 
 use anyhow::{Context, Result, anyhow, bail};
 use dagling_llvm::Contents;
@@ -13,6 +12,7 @@ use crate::directives::to_bytes;
 use crate::image::Image;
 use crate::program::Processor;
 use crate::settings::{Assembler, Settings};
+use crate::tools::run_first;
 
 const LLVM_NAMES: [&str; 4] = ["llvm-mc-22", "clang-22", "llvm-mc", "clang"];
 
@@ -72,35 +72,30 @@ pub fn run(
     let [input, output] = ["inline.s", "inline.o"].map(|name| folder.path().join(name));
     std::fs::write(&input, to_bytes(&skeleton.text))
         .context("cannot write the assembler's input")?;
-    let start = |program: &Path| {
-        let mut command = Command::new(program);
-        command
-            .args(flags(program, image))
-            .arg("-o")
-            .args([&output, &input])
-            .stdin(Stdio::null())
-            .output()
+    let programs: Vec<_> = match &settings.assembler {
+        Assembler::Named(program) => vec![&**program],
+        _ => LLVM_NAMES
+            .iter()
+            .chain(image.dialect.inline.gnu_names)
+            .map(Path::new)
+            .collect(),
     };
-    let Output { status, stderr, .. } = match &settings.assembler {
-        Assembler::Named(program) => start(program)
-            .with_context(|| format!("cannot run the assembler `{}`", program.display()))?,
-        Assembler::Any | Assembler::None => {
-            let names = || LLVM_NAMES.iter().chain(image.dialect.inline.gnu_names);
-            let mut attempts = names().map(|name| start(Path::new(name)));
-            let started = attempts.find(|attempt| {
-                !attempt
-                    .as_ref()
-                    .is_err_and(|error| error.kind() == ErrorKind::NotFound)
-            });
-            let Some(started) = started else {
-                let names = Vec::from_iter(names().copied()).join(", ");
-                bail!(
-                    "{path} has inline assembly, which needs an assembler: install LLVM, clang or GNU binutils, or name one with `--assembler` (none of {names} was found)"
-                );
-            };
-            started.context("cannot run the assembler")?
-        }
+    let started = run_first(&programs, |command| {
+        let flags = flags(Path::new(command.get_program()), image);
+        command.args(flags).arg("-o").args([&output, &input]);
+    });
+    let Some(started) = started else {
+        let names = Vec::from_iter(
+            programs
+                .iter()
+                .map(|program| format!("`{}`", program.display())),
+        )
+        .join(", ");
+        bail!(
+            "{path} has inline assembly, and no assembler was found: install LLVM, clang or GNU binutils, or name one with `--assembler` (looked for {names})"
+        );
     };
+    let Output { status, stderr, .. } = started.context("cannot run the assembler")?;
 
     let report = String::from_utf8_lossy(&stderr);
     let messages = |severity| messages(&report, severity, (skeleton, &input), image, path);

@@ -93,6 +93,19 @@ impl Task<'_> {
         })
     }
 
+    /// What keeps each function from being compiled, in the order of the text.
+    pub fn problems<'s>(
+        &self,
+        program: &mut Program<'s>,
+        bump: &'s Bump,
+    ) -> Result<Vec<anyhow::Error>> {
+        let mut worker = Worker::new(self, &mut program.module, bump)?;
+        let functions = program.module.defined_functions().into_iter();
+        Ok(functions
+            .flat_map(|id| worker.problems(program, id))
+            .collect())
+    }
+
     fn threads_for(&self, functions: usize) -> usize {
         // Traces from several threads would be mixed.
         if self.settings.trace.is_some() {

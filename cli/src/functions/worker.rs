@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use dagling_llvm::{Bump, FunctionReader, Global, GlobalId, InlineAssembly, Module};
+use dagling_llvm::{Bump, FunctionReader, Global, GlobalId, Module, TargetHooks};
 use dagling_targets::{
     Arena, Block, Code, Error, Event, Function, Level, Opcode, Options, Profile, Target, Wasm,
 };
@@ -17,7 +17,7 @@ use crate::memory::{Workspace, output_memory};
 use crate::program::Processor;
 use crate::report::describe;
 use crate::settings::{Assembler, Settings};
-use crate::statements::Lowering;
+use crate::statements::Hooks;
 
 pub struct Worker<'t, 's> {
     task: &'t Task<'t>,
@@ -85,6 +85,30 @@ impl<'t, 's> Worker<'t, 's> {
                 Err(error) => error,
             };
             self.workspace.grow_after(error)?;
+        }
+    }
+
+    /// Why the function `id` cannot be compiled: each construct that the reader refuses, or else the one
+    /// error that compiling ends with.
+    pub fn problems<O: AsMut<Module<'s>>>(
+        &mut self,
+        owner: &mut O,
+        id: GlobalId,
+    ) -> Vec<anyhow::Error> {
+        let Err(error) = self.compile(owner, id, |_, _| ()) else {
+            return vec![];
+        };
+        let module = owner.as_mut();
+        let name = module.globals[id.index()].name;
+        let mut hooks = Hooks::new(self.task.architecture, &*self.target, true, &[]);
+        let arena = &mut Arena::new(self.workspace.arena.bytes());
+        let refused = self.reader.survey(module, id, arena, as_user(&mut hooks));
+        match &refused[..] {
+            [] => vec![error],
+            _ => refused
+                .iter()
+                .map(|error| describe(error, self.task.path, Some(name)))
+                .collect(),
         }
     }
 
@@ -168,13 +192,18 @@ impl<'t, 's> Worker<'t, 's> {
         let compares_in_line =
             options.level != Level::Fast && target.legality().allows_alignment(word, 1);
         reader.unaligned_bytes = if compares_in_line { word.bytes() } else { 0 };
-        let new_lowering = || {
-            Lowering::new(self.task.architecture, target, statement_sizes)
-                .filter(|_| settings.assembler != Assembler::None)
+        let has_assembler = settings.assembler != Assembler::None;
+        let new_hooks = || {
+            Hooks::new(
+                self.task.architecture,
+                target,
+                has_assembler,
+                statement_sizes,
+            )
         };
-        let mut lowering = new_lowering();
+        let mut hooks = new_hooks();
         let mut function = reader
-            .read_with(module, id, &mut arena, as_user(&mut lowering))
+            .read_with(module, id, &mut arena, as_user(&mut hooks))
             .map_err(failed)?;
         if let seed @ 1.. = settings.blinding_seed {
             function.set_blinding_key(u128::from(seed).to_le_bytes());
@@ -188,7 +217,7 @@ impl<'t, 's> Worker<'t, 's> {
             // The optimizer renumbers values, so the function as it was read must show the place.
             Err(error) if optimizes && error.value().is_some() => {
                 let given = reader
-                    .read_with(module, id, &mut arena, as_user(&mut new_lowering()))
+                    .read_with(module, id, &mut arena, as_user(&mut new_hooks()))
                     .map_err(failed)?;
                 options.observer = None;
                 let mut scratch = output_memory(output_bytes)?;
@@ -206,7 +235,7 @@ impl<'t, 's> Worker<'t, 's> {
             // The code may only take the callee's address, or keep one call of several. To tell, a
             // copy is compiled in which each call can be recognized.
             let marked = reader
-                .read_with_markers(module, id, &mut arena, as_user(&mut new_lowering()))
+                .read_with_markers(module, id, &mut arena, as_user(&mut new_hooks()))
                 .map_err(failed)?;
             options.observer = None;
             let mut scratch = output_memory(output_bytes)?;
@@ -246,15 +275,18 @@ impl<'t, 's> Worker<'t, 's> {
             descriptions: reader.descriptions().into(),
             handlers: reader.handlers().clone(),
             warnings,
-            statements: lowering.map_or(vec![], |lowering| lowering.statements),
+            statements: hooks.map_or(vec![], |hooks| hooks.statements),
             needs: Needs::of(target),
+            granule: target
+                .primitives()
+                .map_or(1, |steps| steps.conventions().granule),
             is_single_threaded,
         })
     }
 }
 
-fn as_user<'u>(lowering: &'u mut Option<Lowering<'_>>) -> Option<&'u mut dyn InlineAssembly> {
-    lowering.as_mut().map(|lowering| lowering as _)
+fn as_user<'u>(hooks: &'u mut Option<Hooks<'_>>) -> Option<&'u mut dyn TargetHooks> {
+    hooks.as_mut().map(|hooks| hooks as _)
 }
 
 /// Compiles `function`, after the optimizer if `optimizes`.

@@ -1,7 +1,9 @@
 //! Places variables, aliases and the lists of constructors in an image whose functions are placed.
 
 use anyhow::{Context, Result, bail};
-use dagling_llvm::{Contents, Data, DataRelocation, GlobalId, Linkage, Place, Structor};
+use dagling_llvm::{
+    Contents, Data, DataRelocation, GlobalId, Linkage, Place, SectionKind, Structor,
+};
 use dagling_targets::RelocationModel;
 use object::elf;
 
@@ -103,18 +105,23 @@ fn place_variable(
             .relocations
             .iter()
             .all(|relocation| relocation.base.is_some());
-    let (name, flags) = match (
+    let (name, flags, kind) = match (
         global.is_thread_local && !image.module.emulates_thread_locals,
         data.is_constant,
     ) {
         (true, _) => (
             if is_zeros { ".tbss" } else { ".tdata" },
             elf::SHF_WRITE | elf::SHF_TLS,
+            None,
         ),
-        (_, true) if is_final_once_linked => (".rodata", 0),
-        (_, true) => (".data.rel.ro", elf::SHF_WRITE),
-        (_, false) => (if is_zeros { ".bss" } else { ".data" }, elf::SHF_WRITE),
+        (_, true) if is_final_once_linked => (".rodata", 0, Some(SectionKind::Constants)),
+        (_, true) => (".data.rel.ro", elf::SHF_WRITE, Some(SectionKind::Relocated)),
+        (_, false) if is_zeros => (".bss", elf::SHF_WRITE, Some(SectionKind::Zeros)),
+        (_, false) => (".data", elf::SHF_WRITE, Some(SectionKind::Data)),
     };
+    let of_pragma = kind
+        .and_then(|kind| global.pragma_section(kind))
+        .filter(|_| global.section.is_none());
     // A relocation needs bytes to apply to, even in a section named as if it had none.
     let bytes = if data.bytes.is_empty() && !is_zeros {
         &[0]
@@ -122,7 +129,15 @@ fn place_variable(
         data.bytes
     };
     let alignment = global.alignment;
+    let own = &mut image.module.globals[id.index()].section;
+    *own = own.or(of_pragma);
     let section = image.section_for(id, name, flags, settings.data_sections);
+    if of_pragma.is_some()
+        && kind == Some(SectionKind::Zeros)
+        && image.sections[section.0].size == 0
+    {
+        image.sections[section.0].kind = elf::SHT_NOBITS;
+    }
     let placed = image.append(section, bytes, data.size, alignment)?;
     image.mark_as_data(placed);
     image.placements[id.index()] = Some(placed);
@@ -131,7 +146,7 @@ fn place_variable(
 
 /// Puts an address, or a difference of two, in `variable`. A difference within one section is known
 /// now, and anything else becomes a relocation.
-fn relocate(
+pub fn relocate(
     image: &mut Image<'_>,
     variable: Placement,
     relocation: &DataRelocation,

@@ -6,11 +6,12 @@
 
 mod data;
 mod linker_notes;
+mod preamble;
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use dagling_llvm::{GlobalId, Module};
 use dagling_targets::{Code, Profile, Runtime};
 pub use data::place_data;
@@ -26,6 +27,8 @@ pub struct Placer<'p> {
     routines: HashMap<Runtime, Referent>,
     /// The place of each block whose address an initializer holds.
     labels: Vec<Option<Placement>>,
+    /// The `prefix` data of functions, whose addresses are filled in last.
+    prefixes: Vec<(GlobalId, Placement)>,
 }
 
 impl<'p> Placer<'p> {
@@ -33,6 +36,7 @@ impl<'p> Placer<'p> {
         Self {
             settings,
             routines: HashMap::new(),
+            prefixes: vec![],
             labels: vec![None; module.label_count()],
         }
     }
@@ -52,7 +56,13 @@ impl<'p> Placer<'p> {
             elf::SHF_EXECINSTR | if is_execute_only { SHF_ARM_PURECODE } else { 0 },
             self.settings.function_sections,
         );
+        let global = &mut image.module.globals[id.index()];
+        global.alignment = global.alignment.max(code.text_alignment());
+        let preamble = preamble::place(image, section, compiled)?;
+        self.prefixes
+            .extend(preamble.prefix.map(|placed| (*id, placed)));
         let text = place_text(image, section, *id, code)?;
+        preamble::list_patchable_entry(image, *id, preamble.nop_bytes, self.settings)?;
         let constants = place_constants(image, section, code)?;
         self.add_relocations(image, code, text, constants)?;
         if let Some(constants) = constants {
@@ -70,6 +80,15 @@ impl<'p> Placer<'p> {
     /// Places all that is not a function, once every function has been added.
     pub fn finish(self, image: &mut Image<'_>) -> Result<()> {
         place_data(image, &self.labels, self.settings)?;
+        for &(id, placed) in &self.prefixes {
+            let relocations = image.module.globals[id.index()]
+                .prefix
+                .map_or(&[][..], |data| data.relocations);
+            (relocations.iter().try_for_each(|relocation| {
+                data::relocate(image, placed, relocation, &self.labels)
+            }))
+            .with_context(|| format!("in the prefix of `{}`", image.name_of(id)))?;
+        }
         linker_notes::place(image)
     }
 
@@ -117,18 +136,8 @@ fn place_text(
     id: GlobalId,
     code: &Code<'_>,
 ) -> Result<Placement> {
-    let global = &mut image.module.globals[id.index()];
-    global.alignment = global.alignment.max(code.text_alignment());
-    let alignment = global.alignment;
-    if let Some(words) = image.module.globals[id.index()].type_prefix {
-        // The padding goes before the words, so that they end where the function starts.
-        let words = words.map(u32::to_le_bytes);
-        let mut prefix =
-            vec![image.dialect.filler; (alignment as usize).saturating_sub(size_of_val(&words))];
-        prefix.extend(words.as_flattened());
-        let placed = image.append(section, &prefix, prefix.len() as u64, alignment)?;
-        image.mark_as_data(placed);
-    }
+    let alignment = image.module.globals[id.index()].alignment;
+
     let text = image.append(section, code.text(), code.text().len() as u64, alignment)?;
     image.placements[id.index()] = Some(text);
     let in_section = |range: Range<u32>| {

@@ -62,12 +62,12 @@ impl<'s> Program<'s> {
             );
             return Err(describe(&module.error_at(at, fault), path, None));
         }
-        if let Some(global) = module.globals.iter().find(|global| global.is_indirect) {
-            let name = global.name.escape_ascii();
-            ensure!(
-                architecture.description().elf.is_some(),
-                "{path}: the indirect function `{name:.100}` needs an ELF target"
-            );
+        if architecture.description().elf.is_none() {
+            module
+                .globals
+                .iter()
+                .try_for_each(check_without_elf)
+                .with_context(|| path.to_owned())?;
         }
         add_profile(&mut module, settings);
         module.relocation_model = choose_relocation_model(&module, architecture, settings);
@@ -121,6 +121,23 @@ impl<'s> Program<'s> {
             name == b"main" || is_unwinder(name) || routines.contains(name)
         });
     }
+}
+
+/// Fails if `global` asks for what only an ELF object can hold.
+fn check_without_elf(global: &Global<'_>) -> Result<()> {
+    let is_function = matches!(global.contents, Contents::Function);
+    let request = match () {
+        () if global.is_indirect => "is an `ifunc`",
+        () if global.has_pragma_sections() => "has a section from `#pragma clang section`",
+        () if is_function && global.prefix.is_some() => "has `prefix` data",
+        () if is_function && global.patchable().is_some() => "has a patchable entry",
+        () if is_function && global.is_naked() => "is naked",
+        () => return Ok(()),
+    };
+    bail!(
+        "`{:.100}` {request}, which is supported only on an ELF target",
+        global.name.escape_ascii()
+    )
 }
 
 fn choose_architecture(

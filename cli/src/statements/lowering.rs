@@ -1,40 +1,24 @@
 //! Builds a call of inline assembly as a statement of the core, with the IR that brings its operands
 //! to registers and takes its results from them.
 
-use dagling_llvm::{AssemblyCall, Choice, GlobalId, InlineAssembly, Role};
+use dagling_llvm::{AssemblyCall, Choice, GlobalId, Role};
 use dagling_targets::error::{Fault, Result};
 use dagling_targets::ir::statement::Constraint;
 use dagling_targets::mir::{Reg, RegSet};
 use dagling_targets::target::legality::Legality;
-use dagling_targets::{Access, Builder, Opcode, Profile, Target, Type, Value, fault};
+use dagling_targets::{Access, Builder, Opcode, Type, Value, fault};
 
 use super::choice::{self, Chosen, Way};
 use super::float_stack::{self, FloatStack};
 use super::operands::{ANY_GENERAL, Operands, only};
 use super::values::{Known, NO_REGISTER, bits_of, carrier, convert, known};
-use super::{Binding, Seat, Snippet, Statement};
-use crate::architecture::Architecture;
-use crate::architecture::inline::{Code, Dialect, Direction, GENERAL};
+use super::{Binding, Seat, Snippet, segments};
+use crate::architecture::inline::{Code, GENERAL};
 
 const BAD_TIE: Fault = fault!(
     Invalid,
     "an input of inline assembly is tied to something other than an output in a register"
 );
-const NO_SUCH_REGISTER: Fault = fault!(
-    Unsupported,
-    "this register cannot be accessed by name, unless it is reserved"
-);
-
-/// Builds the inline assembly of one function.
-pub struct Lowering<'l> {
-    dialect: &'static Dialect,
-    target: &'l dyn Target,
-    /// An instruction can reach the memory at a near symbol without a register.
-    has_near_memory: bool,
-    /// The bytes of each statement, as far as they are known.
-    sizes: &'l [u32],
-    pub statements: Vec<Statement>,
-}
 
 /// Where an output is when the statement ends.
 #[derive(Clone)]
@@ -48,101 +32,53 @@ enum Outcome {
 }
 
 /// One statement that is being built.
-struct Call<'c, 'a> {
+pub struct Call<'c, 'a> {
     builder: &'c mut Builder<'a>,
     legality: &'c Legality,
     operands: Operands,
     float_stack: FloatStack,
+    /// An instruction can reach the memory at a near symbol without a register.
     has_near_memory: bool,
 }
 
-impl<'l> Lowering<'l> {
-    /// Nothing for a target that has no inline assembly.
-    pub fn new(
-        architecture: Architecture,
-        target: &'l dyn Target,
-        sizes: &'l [u32],
-    ) -> Option<Self> {
-        Some(Self {
-            dialect: architecture.description().elf?.inline,
-            target,
-            has_near_memory: architecture == Architecture::X86
-                && !target.legality().profile.has(Profile::LARGE_MODEL),
-            sizes,
-            statements: vec![],
-        })
-    }
-
-    fn operands(&self) -> Operands {
-        let usable =
-            self.target.registers().allocatable - self.target.legality().profile.reserved();
-        Operands::new(self.dialect, usable)
-    }
-
-    fn build(
-        &mut self,
-        builder: &mut Builder<'_>,
-        operands: Operands,
-        body: Snippet,
-        at: usize,
-    ) -> Vec<Value> {
-        let number = self.statements.len();
-        let bytes = self.sizes.get(number).copied().unwrap_or(0);
-        let (statement, values) = operands.build(builder, (number, bytes), body, at);
-        self.statements.push(statement);
-        values
-    }
-
-    /// The text that moves the register `name` to or from `$0`, and the operands that it has after that.
-    fn access(&self, name: &[u8], direction: Direction, own: Seat) -> Result<Snippet> {
-        let own = Binding::Register(own, Type::PTR);
-        if let Some(code) = choice::named(self.dialect, name) {
-            // What a register holds that is allocated is no business of the program, unless it is the
-            // frame pointer.
-            let frame_pointer = self
-                .target
-                .primitives()
-                .map(|steps| steps.conventions().frame_pointer);
-            let is_kept = |reg: Reg| {
-                !self.operands().usable.contains(reg)
-                    || Some(reg) == frame_pointer && direction == Direction::Read
-            };
-            let Code::Register(reg, 1) = code else {
-                return Err(NO_SUCH_REGISTER);
-            };
-            if reg.bank() != usize::from(GENERAL) || !is_kept(reg) {
-                return Err(NO_SUCH_REGISTER);
-            }
-            let named = Binding::Register(Seat::Named(reg), Type::PTR);
-            let ends = if direction == Direction::Read {
-                [own, named]
-            } else {
-                [named, own]
-            };
-            return Ok(Snippet::new(self.dialect.copy, ends));
-        }
-        let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_:".contains(byte);
-        let name = str::from_utf8(name)
-            .ok()
-            .filter(|_| name.iter().all(is_name));
-        let template = name
-            .and_then(|name| (self.dialect.system_register)(&name.to_ascii_lowercase(), direction));
-        Ok(Snippet::new(&template.ok_or(NO_SUCH_REGISTER)?, [own]))
-    }
+/// One integer from its one or two `parts`.
+fn join(builder: &mut Builder<'_>, mut parts: impl Iterator<Item = Value>) -> Result<Value> {
+    let low = parts.next().ok_or(NO_REGISTER)?;
+    let Some(high) = parts.next() else {
+        return Ok(low);
+    };
+    let bits = builder.type_of(low).bits();
+    let whole = Type::int(2 * bits).ok_or(NO_REGISTER)?;
+    let [low, high] = [low, high].map(|half| builder.zext(half, whole));
+    let count = builder.int(whole, bits.into());
+    let high = builder.apply(Opcode::Shl, &[high, count]);
+    Ok(builder.apply(Opcode::Or, &[low, high]))
 }
 
-impl InlineAssembly for Lowering<'_> {
-    fn call(&mut self, builder: &mut Builder<'_>, given: &AssemblyCall<'_>) -> Result<Vec<Value>> {
-        let chosen = choice::choose(self.dialect, builder, given)?;
-        let target = self.target;
-        let mut call = Call {
+impl<'c, 'a> Call<'c, 'a> {
+    pub fn new(
+        builder: &'c mut Builder<'a>,
+        legality: &'c Legality,
+        operands: Operands,
+        has_near_memory: bool,
+    ) -> Self {
+        Self {
             builder,
-            legality: target.legality(),
-            operands: self.operands(),
+            legality,
+            operands,
             float_stack: FloatStack::default(),
-            has_near_memory: self.has_near_memory,
-        };
-        call.note_names(given, &chosen);
+            has_near_memory,
+        }
+    }
+
+    /// Returns the results of `given`. `build` adds the statement itself, and returns its outputs.
+    pub fn lower(
+        mut self,
+        given: &AssemblyCall<'_>,
+        build: impl FnOnce(&mut Builder<'a>, Operands, Snippet) -> Vec<Value>,
+    ) -> Result<Vec<Value>> {
+        let chosen = choice::choose(self.operands.dialect, self.builder, given)?;
+        self.note_names(given, &chosen);
         let mut bindings = vec![];
         let mut outcomes = vec![];
         for (number, operand) in chosen.iter().enumerate() {
@@ -150,23 +86,23 @@ impl InlineAssembly for Lowering<'_> {
                 let tied = chosen
                     .iter()
                     .find(|input| matches!(input.way, Way::Tie(output) if output == number));
-                let (binding, outcome) = call.output(operand, tied.and_then(|input| input.ty))?;
+                let (binding, outcome) = self.output(operand, tied.and_then(|input| input.ty))?;
                 outcomes.push(outcome);
                 binding
             } else {
-                call.input(operand, given, (&bindings, &outcomes))?
+                self.input(operand, given, (&bindings, &outcomes))?
             };
             bindings.push(binding);
         }
         bindings.extend((0..given.labels.len()).map(Binding::Label));
-        let taken = call.land_jumps(given.labels.len());
+        let taken = self.land_jumps(given.labels.len());
         let Call {
             builder,
             legality,
             mut operands,
             mut float_stack,
             ..
-        } = call;
+        } = self;
         float_stack.surround(builder, &mut operands)?;
 
         let body = Snippet {
@@ -174,7 +110,7 @@ impl InlineAssembly for Lowering<'_> {
             is_intel: given.is_intel,
             operands: bindings,
         };
-        let values = self.build(builder, operands, body, given.at);
+        let values = build(builder, operands, body);
         let mut results = vec![];
         for (output, outcome) in chosen.iter().zip(outcomes) {
             let value = match outcome {
@@ -194,54 +130,6 @@ impl InlineAssembly for Lowering<'_> {
         Ok(results)
     }
 
-    fn read_register(
-        &mut self,
-        builder: &mut Builder<'_>,
-        name: &[u8],
-        ty: Type,
-        at: usize,
-    ) -> Result<Value> {
-        let mut operands = self.operands();
-        operands.touches_memory = true;
-        let (output, seat) = operands.output(ANY_GENERAL, ty);
-        let body = self.access(name, Direction::Read, seat)?;
-        Ok(self.build(builder, operands, body, at)[output])
-    }
-
-    fn write_register(
-        &mut self,
-        builder: &mut Builder<'_>,
-        name: &[u8],
-        value: Value,
-        at: usize,
-    ) -> Result {
-        let direction = match known(builder, value) {
-            Some(Known::Number([number, _])) => Direction::WriteNumber(number),
-            _ => Direction::Write,
-        };
-        let mut operands = self.operands();
-        operands.touches_memory = true;
-        let body = self.access(name, direction, operands.input(ANY_GENERAL, value))?;
-        self.build(builder, operands, body, at);
-        Ok(())
-    }
-}
-
-/// One integer from its one or two `parts`.
-fn join(builder: &mut Builder<'_>, mut parts: impl Iterator<Item = Value>) -> Result<Value> {
-    let low = parts.next().ok_or(NO_REGISTER)?;
-    let Some(high) = parts.next() else {
-        return Ok(low);
-    };
-    let bits = builder.type_of(low).bits();
-    let whole = Type::int(2 * bits).ok_or(NO_REGISTER)?;
-    let [low, high] = [low, high].map(|half| builder.zext(half, whole));
-    let count = builder.int(whole, bits.into());
-    let high = builder.apply(Opcode::Shl, &[high, count]);
-    Ok(builder.apply(Opcode::Or, &[low, high]))
-}
-
-impl Call<'_, '_> {
     /// Notes the clobbers, and the registers that operands name.
     fn note_names(&mut self, call: &AssemblyCall<'_>, chosen: &[Chosen<'_>]) {
         let operands = &mut self.operands;
@@ -462,8 +350,12 @@ impl Call<'_, '_> {
 
     fn memory(&mut self, pointer: Value) -> Binding {
         self.operands.touches_memory = true;
-        match known(self.builder, pointer) {
-            Some(Known::Symbol(symbol, offset)) if self.has_near_memory && symbol.is_near() => {
+        let segment = segments::segment_of(self.builder.type_of(pointer));
+        match (segment, known(self.builder, pointer)) {
+            (Some((name, _)), _) => Binding::InSegment(name, self.operands.address(pointer)),
+            (_, Some(Known::Symbol(symbol, offset)))
+                if self.has_near_memory && symbol.is_near() =>
+            {
                 Binding::NearMemory(GlobalId(symbol.index()), offset)
             }
             _ => Binding::Memory(self.operands.address(pointer)),

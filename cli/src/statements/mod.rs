@@ -9,15 +9,17 @@
 
 mod choice;
 mod float_stack;
+mod hooks;
 mod lowering;
 mod operands;
+mod segments;
 mod template;
 mod values;
 
 use dagling_llvm::GlobalId;
 use dagling_targets::Type;
 use dagling_targets::mir::Reg;
-pub use lowering::Lowering;
+pub use hooks::Hooks;
 pub use template::Surroundings;
 
 #[derive(Clone, Default)]
@@ -55,6 +57,8 @@ enum Binding {
     Register(Seat, Type),
     Pair(Reg, Reg),
     Memory(Seat),
+    /// Memory in the segment of this name.
+    InSegment(&'static str, Seat),
     NearMemory(GlobalId, i64),
     Number(i64),
     Symbol(GlobalId, i64),

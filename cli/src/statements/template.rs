@@ -129,6 +129,7 @@ impl Statement {
             Some(&Binding::Register(seat, ty)) => Operand::Register(register(seat), ty),
             Some(&Binding::Pair(low, high)) => Operand::Pair(low, high),
             Some(&Binding::Memory(seat)) => Operand::Memory(register(seat)),
+            Some(&Binding::InSegment(name, seat)) => Operand::InSegment(name, register(seat)),
             Some(&Binding::NearMemory(id, offset)) => Operand::NearMemory(symbol(id, offset)?),
             Some(&Binding::Number(number)) => Operand::Number(number),
             Some(&Binding::Symbol(id, offset)) => Operand::Symbol(symbol(id, offset)?),

@@ -149,3 +149,18 @@ pub(super) fn leave(out: &mut Assembler<'_, '_>, steps: &dyn Primitives) {
     steps.load(out, steps.conventions().scratch, exit, TrapExit::RESUME);
     steps.jump_to_scratch(out);
 }
+
+/// Writes so many of the shortest instruction that does nothing, after any landing pad.
+pub(super) fn patchable_entry(
+    out: &mut Assembler<'_, '_>,
+    target: &dyn Encoder,
+    count: u16,
+) -> Result {
+    let steps = primitives(target)?;
+    steps.entry_pad(out);
+    let nop = &mut [0; 4][..steps.conventions().granule.into()];
+    target.pad(nop);
+    (0..count).for_each(|_| out.bytes(nop));
+    out.seal();
+    Ok(())
+}

@@ -21,9 +21,12 @@ fn limit_of(out: &Assembler<'_, '_>) -> Option<StackLimit> {
         .filter(|_| out.frame.whole_size() != 0)
 }
 
-/// Writes the start of the function: any check, and then the target's prologue.
+/// Writes the start of the function: any room for a patch, any check, and then the target's prologue.
 #[inline]
 pub(crate) fn prologue(out: &mut Assembler<'_, '_>, target: &dyn Encoder) -> Result {
+    if let count @ 1.. = out.frame.needs.attributes.extensions().patchable_nops {
+        super::pseudo::patchable_entry(out, target, count)?;
+    }
     if let Some(limit) = limit_of(out) {
         let steps = primitives(target)?;
         let overflow = out.new_label()?;

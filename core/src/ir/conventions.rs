@@ -5,7 +5,7 @@
 //! depends on another convention is dropped.
 
 use super::{Attributes, Convention};
-use crate::support::CONVENTIONS;
+use crate::support::{CONVENTIONS, EXTENSIONS};
 
 /// The conventions that differ in which registers a callee preserves, or in who pops arguments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,16 +17,25 @@ pub enum ConventionKind {
     PreserveAll,
     PreserveNone,
     Tail,
+    /// These three need the `extensions` feature.
+    Windows,
+    PreserveEverything,
+    Interrupt,
 }
 
 impl ConventionKind {
-    pub const ALL: [Self; 5] = [
+    const EVERY: [Self; 8] = [
         Self::Ordinary,
         Self::PreserveMost,
         Self::PreserveAll,
         Self::PreserveNone,
         Self::Tail,
+        Self::Windows,
+        Self::PreserveEverything,
+        Self::Interrupt,
     ];
+    /// Those that this build may have.
+    pub const ALL: &[Self] = Self::EVERY.split_at(if EXTENSIONS { 8 } else { 5 }).0;
 
     #[inline(always)]
     pub const fn from_raw(raw: u8) -> Self {
@@ -39,12 +48,27 @@ impl ConventionKind {
 
     #[inline(always)]
     pub const fn preserves_more(self) -> bool {
-        CONVENTIONS && matches!(self, Self::PreserveMost | Self::PreserveAll)
+        CONVENTIONS && matches!(self, Self::PreserveMost) || self.preserves_all()
     }
 
     #[inline(always)]
     pub const fn preserves_all(self) -> bool {
-        CONVENTIONS && matches!(self, Self::PreserveAll)
+        CONVENTIONS && matches!(self, Self::PreserveAll) || self.preserves_everything()
+    }
+
+    #[inline(always)]
+    pub const fn preserves_everything(self) -> bool {
+        EXTENSIONS && matches!(self, Self::PreserveEverything | Self::Interrupt)
+    }
+
+    #[inline(always)]
+    pub const fn is_interrupt(self) -> bool {
+        EXTENSIONS && matches!(self, Self::Interrupt)
+    }
+
+    #[inline(always)]
+    pub const fn is_windows(self) -> bool {
+        EXTENSIONS && matches!(self, Self::Windows)
     }
 
     #[inline(always)]
@@ -73,6 +97,12 @@ impl Convention {
             Self::PreserveNone => ConventionKind::PreserveNone,
             #[cfg(feature = "conventions")]
             Self::Tail => ConventionKind::Tail,
+            #[cfg(feature = "extensions")]
+            Self::Windows => ConventionKind::Windows,
+            #[cfg(feature = "extensions")]
+            Self::PreserveEverything => ConventionKind::PreserveEverything,
+            #[cfg(feature = "extensions")]
+            Self::Interrupt => ConventionKind::Interrupt,
         }
     }
 }

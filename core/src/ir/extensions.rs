@@ -1,5 +1,5 @@
-//! What a function may ask of its frame beyond its convention, as C compilers offer it to firmware
-//! and kernels.
+//! What a function may ask of its entry, its frame and its returns beyond a calling convention, as C
+//! compilers offer it to firmware and kernels.
 //!
 //! Without the `extensions` feature the accessor gives the default, so all code that depends on
 //! them is dropped.
@@ -12,6 +12,36 @@ pub struct Extensions {
     pub is_naked: bool,
     /// Some [statement](super::statement) names more registers than an instruction holds.
     pub has_wide_statement: bool,
+    /// Its parameters cover every register that a variable argument can be in, so a required tail
+    /// call passes all of those on.
+    pub forwards_arguments: bool,
+    /// Unless it is zero, the stack may be misaligned on entry, and is aligned to at least this.
+    pub stack_alignment: u32,
+    /// The instructions that do nothing at its entry, for a tracer to patch.
+    pub patchable_nops: u16,
+    pub cleared: Cleared,
+    pub interrupt: Option<Interrupt>,
+}
+
+/// Which of the registers that a call may change are cleared on the way out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cleared {
+    #[default]
+    None,
+    General,
+    All,
+}
+
+/// How a handler is entered and left. Its convention says which registers it preserves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interrupt {
+    /// On x86-64. The processor may have pushed an error code.
+    X86 {
+        has_error_code: bool,
+    },
+    /// In one of RISC-V's modes.
+    Machine,
+    Supervisor,
 }
 
 impl Extensions {
@@ -20,6 +50,11 @@ impl Extensions {
         Self {
             is_naked: self.is_naked | other.is_naked,
             has_wide_statement: self.has_wide_statement | other.has_wide_statement,
+            forwards_arguments: self.forwards_arguments | other.forwards_arguments,
+            stack_alignment: self.stack_alignment.max(other.stack_alignment),
+            patchable_nops: self.patchable_nops.max(other.patchable_nops),
+            cleared: self.cleared.max(other.cleared),
+            interrupt: other.interrupt.or(self.interrupt),
         }
     }
 }

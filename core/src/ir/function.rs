@@ -281,6 +281,11 @@ impl<'a> Function<'a> {
         self.insts.iter().any(|inst| test(inst.ty()))
     }
 
+    /// Whether `test` holds for the opcode of any instruction.
+    pub fn has_opcode(&self, test: fn(Opcode) -> bool) -> bool {
+        self.insts.iter().any(|inst| test(inst.opcode()))
+    }
+
     pub fn block_count(&self) -> usize {
         self.blocks.len()
     }

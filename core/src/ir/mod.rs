@@ -44,7 +44,7 @@ pub use detail::{
 pub use error::{Error, Phase};
 #[cfg(feature = "exceptions")]
 pub use exceptions::Exception;
-pub use extensions::Extensions;
+pub use extensions::{Cleared, Extensions, Interrupt};
 pub use function::{Attributes, BlockData, CallSite, Edge, Function, SlotData, UNDEFINED_LANE};
 pub use inst::{
     Binary, Choice, Insertion, Inst, Merge, MultiWay, PointerSum, TwoWay, Unwinding, Write,

@@ -227,6 +227,18 @@ pub enum Convention {
     /// [allowed](TailCall::Allowed).
     #[cfg(feature = "conventions")]
     Tail,
+    /// That of Windows and UEFI on x86-64.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    Windows,
+    /// The callee preserves every register that holds no result.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    PreserveEverything,
+    /// The same for a handler of interrupts, which nothing calls.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    Interrupt,
 }
 
 /// Whether a call may reuse its caller's frame.

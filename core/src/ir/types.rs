@@ -203,6 +203,12 @@ impl Type {
         self.is_int() && !self.is_vector()
     }
 
+    /// Whether it points into one of the address spaces 256 and 257, which are `gs` and `fs` on x86.
+    #[inline]
+    pub const fn is_in_segment(self) -> bool {
+        self.address_space() >> 1 == 256 >> 1
+    }
+
     #[inline]
     pub const fn is_reference(self) -> bool {
         matches!(self, Self::EXTERNREF | Self::FUNCREF)

@@ -186,6 +186,9 @@ pub struct ParamPlan<'t> {
 }
 
 impl<'t> ParamPlan<'t> {
+    /// Below its stack arguments, a callee on Windows has room to store those in registers.
+    const WINDOWS_HOME_BYTES: u32 = 32;
+
     /// The plan of a caller. If the callee is variadic, `fixed_params` says where its list ends.
     #[cfg_attr(feature = "speed", inline)]
     #[cfg_attr(not(feature = "speed"), inline(never))]
@@ -210,8 +213,11 @@ impl<'t> ParamPlan<'t> {
         if CONVENTIONS {
             self.cursor.convention = kind;
         }
-        if kind.preserves_none() {
+        if kind.preserves_none() || kind.is_windows() || kind.is_interrupt() {
             self.word_params = &[];
+        }
+        if kind.is_windows() {
+            self.cursor.stack = Self::WINDOWS_HOME_BYTES;
         }
         self
     }
@@ -581,7 +587,7 @@ impl<'f> TailCallSite<'f> {
                 "a required tail call cannot pass a copy by reference"
             );
             ensure!(
-                own.fixed_params.is_none(),
+                own.fixed_params.is_none() || function.attributes().extensions().forwards_arguments,
                 Unsupported,
                 "a required tail call cannot forward variadic arguments"
             );

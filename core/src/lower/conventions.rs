@@ -181,7 +181,8 @@ pub fn reach(callee: Anchor, kind: ConventionKind) -> Anchor {
 #[inline(always)]
 pub fn surviving_all_calls(file: &RegisterFile, needs: &ConventionNeeds) -> RegSet {
     let called = ConventionKind::ALL
-        .into_iter()
+        .iter()
+        .copied()
         .filter(|&kind| needs.calls(kind));
     called.fold(RegSet::ALL, |set, kind| {
         set & file.preserved(kind).registers
@@ -218,7 +219,7 @@ fn saved_in_any_convention(
     let file = target.registers();
     let conventions = needs.attributes.conventions();
     let mut clobbered = RegSet::EMPTY;
-    for kind in ConventionKind::ALL {
+    for &kind in ConventionKind::ALL {
         // Selection may add calls of the runtime.
         if conventions.calls(kind) || kind == ConventionKind::Ordinary && needs.makes_calls {
             clobbered |= clobbers(file, conventions.own, kind);

@@ -105,6 +105,7 @@ fn may_delay_prologue(function: &Function<'_>, machine: &MachineFunction<'_>) ->
         && needs.variadic.is_none()
         && needs.pushed_arguments == 0
         && !needs.catches
+        && attributes.extensions().patchable_nops == 0
         && !function.attributes.frame_pointer
         && !attributes.prefers_size()
         && !attributes.calls_returns_twice

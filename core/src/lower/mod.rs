@@ -9,6 +9,7 @@ pub mod calls;
 pub mod conventions;
 pub(crate) mod early_returns;
 mod effects;
+pub mod extensions;
 pub mod frame;
 pub mod lifetimes;
 pub(crate) mod prepare;

@@ -282,6 +282,8 @@ pub struct OtherConventions {
     pub most: Preserved,
     pub all: Preserved,
     pub none: Preserved,
+    /// Only x86-64 has this one.
+    pub windows: Option<&'static Preserved>,
 }
 
 impl OtherConventions {
@@ -320,6 +322,14 @@ impl RegisterFile {
             (ConventionKind::PreserveMost, Some(others)) => others.most,
             (ConventionKind::PreserveAll, Some(others)) => others.all,
             (ConventionKind::PreserveNone, Some(others)) => others.none,
+            (
+                _,
+                Some(OtherConventions {
+                    windows: Some(windows),
+                    ..
+                }),
+            ) if kind.is_windows() => **windows,
+            _ if kind.preserves_everything() => Preserved::wholly(self.allocatable),
             _ => Preserved {
                 registers: self.callee_saved,
                 partly: self.partly_saved,

@@ -34,4 +34,4 @@ pub use debug_info::DebugInfo;
 pub(crate) use debug_info::debug_info;
 pub use encoder::{Encoder, LatePasses, LoopBody, Packetizer, ShortTables};
 pub use isa::{Abi, Isa};
-pub use primitives::{Conventions, Primitives};
+pub use primitives::{Conventions, Offered, Primitives};

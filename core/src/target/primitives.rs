@@ -15,6 +15,10 @@ use crate::mir::Reg;
 pub trait Primitives {
     fn conventions(&self) -> Conventions;
 
+    fn offered(&self) -> Offered {
+        Offered::NOTHING
+    }
+
     /// `to = from + number`.
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32);
 
@@ -57,4 +61,25 @@ pub struct Conventions {
     pub scratch: Reg,
     /// What the length of every instruction is a multiple of.
     pub granule: u8,
+}
+
+/// Which of the [extensions](crate::ir::Extensions) that need its help a target has.
+#[derive(Clone, Copy)]
+pub struct Offered {
+    pub clears_registers: bool,
+    /// Its padding can be as short as one instruction.
+    pub has_patchable_entries: bool,
+    /// Those of Windows, of interrupt handlers, and of functions that preserve every register.
+    pub has_x86_conventions: bool,
+    /// It has RISC-V's interrupt handlers.
+    pub has_privilege_modes: bool,
+}
+
+impl Offered {
+    pub const NOTHING: Self = Self {
+        clears_registers: false,
+        has_patchable_entries: false,
+        has_x86_conventions: false,
+        has_privilege_modes: false,
+    };
 }

@@ -10,7 +10,9 @@ use crate::mnemonics::Mnemonic;
 use crate::types::{Layout, Ty, Types};
 use crate::{inert, types};
 use dagling_core::error::{Fault, Result};
-use dagling_core::ir::{Extensions, Flags, Param, Profile, StackProtector, Type};
+use dagling_core::ir::{
+    Cleared, Extensions, Flags, Interrupt, Param, Profile, StackProtector, Type,
+};
 use dagling_core::{ensure, fault};
 
 const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported attribute");
@@ -47,6 +49,16 @@ pub struct FunctionAttributes<'s> {
     /// The function that a trap calls, in place of an instruction.
     pub trap_handler: Option<&'s [u8]>,
     pub extensions: Extensions,
+    /// It is a handler on a Cortex-M, where any function can be one if it realigns the stack.
+    pub is_arm_handler: bool,
+    /// `"no_caller_saved_registers"`.
+    pub preserves_everything: bool,
+    /// The instructions that do nothing before its entry.
+    pub patchable_prefix: u16,
+    /// The section that lists patchable entries, if it is not the usual one.
+    pub patch_section: Option<&'s [u8]>,
+    /// What `#pragma clang section` says, by [`SectionKind`].
+    pub pragma_sections: [Option<&'s [u8]>; 5],
     pub profile: Profile,
     /// The options that its attributes turn on or off, which overrule the module's flags.
     pub decided: Profile,
@@ -166,8 +178,17 @@ impl<'s> FunctionAttributes<'s> {
             b"nocf_check" => (self.is_untracked, self.unsupported) = (true, Some(at)),
             b"nonlazybind" => self.has_no_stub = true,
             b"naked" => self.extensions.is_naked = true,
-            b"alignstack"
-            | b"hybrid_patchable"
+            b"alignstack" => {
+                // A group has `alignstack=8`, and a function `alignstack(8)`.
+                let is_bracketed = !text.eat(b'=') && text.eat(b'(');
+                self.extensions.stack_alignment = text.alignment()?;
+                return if is_bracketed {
+                    text.expect(b')')
+                } else {
+                    Ok(())
+                };
+            }
+            b"hybrid_patchable"
             | b"presplitcoroutine"
             | b"safestack"
             | b"shadowcallstack"
@@ -226,12 +247,30 @@ impl<'s> FunctionAttributes<'s> {
             (b"sign-return-address-key", b"a_key") => self.decide(Profile::B_KEY, Profile::NONE),
             (b"sign-return-address-key", b"b_key") => self.ask(Profile::B_KEY),
             (b"zero-call-used-regs", b"skip") => {}
+            // Clearing more registers than were asked for does no harm.
+            (b"zero-call-used-regs", b"used-gpr-arg" | b"used-gpr" | b"all-gpr-arg" | b"all-gpr") => {
+                self.extensions.cleared = Cleared::General
+            }
+            (b"zero-call-used-regs", b"used-arg" | b"used" | b"all-arg" | b"all") => self.extensions.cleared = Cleared::All,
+            (b"stackrealign", _) => self.extensions.stack_alignment = self.extensions.stack_alignment.max(1),
+            (b"interrupt", b"machine") => self.extensions.interrupt = Some(Interrupt::Machine),
+            (b"interrupt", b"supervisor") => self.extensions.interrupt = Some(Interrupt::Supervisor),
+            (b"interrupt", b"" | b"IRQ" | b"FIQ" | b"SWI" | b"ABORT" | b"UNDEF") => self.is_arm_handler = true,
+            (b"no_caller_saved_registers", _) => self.preserves_everything = true,
+            (b"patchable-function-entry", _) if let Some(count) = short_decimal(value) => self.extensions.patchable_nops = count,
+            (b"patchable-function-prefix", _) if let Some(count) = short_decimal(value) => self.patchable_prefix = count,
+            (b"patchable-function-entry-section", _) if !value.contains(&0) => {
+                self.patch_section = Some(value).filter(|name| !name.is_empty())
+            }
+            _ if let Some(kind) = SectionKind::of_attribute(key) => match value.contains(&0) {
+                true => self.unsupported = Some(at),
+                false => self.pragma_sections[kind as usize] = Some(value).filter(|name| !name.is_empty()),
+            },
             (b"function-instrument", b"xray-always")
             | (b"fentry-call", b"true")
-            | (b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section" | b"implicit-section-name", _)
             | (b"coroutine.presplit" | b"hw-shadow-stack" | b"indirect-tls-seg-refs" | b"interrupt", _)
-            | (b"mnop-mcount" | b"mrecord-mcount" | b"no_caller_saved_registers" | b"split-stack", _)
-            | (b"stackrealign" | b"zero-call-used-regs", _)
+            | (b"mnop-mcount" | b"mrecord-mcount" | b"split-stack", _)
+            | (b"zero-call-used-regs" | b"save-fp", _)
             // To their callers, functions with these are ordinary ones.
             | (b"aarch64_pstate_sm_body" | b"aarch64_pstate_sm_compatible" | b"aarch64_za_state_agnostic", _)
             | (b"aarch64_new_za" | b"aarch64_new_zt0", _) => self.unsupported = Some(at),
@@ -292,6 +331,13 @@ impl<'s> FunctionAttributes<'s> {
             has_no_stub: self.has_no_stub | other.has_no_stub,
             trap_handler: other.trap_handler.or(self.trap_handler),
             extensions: self.extensions.with(other.extensions),
+            is_arm_handler: self.is_arm_handler | other.is_arm_handler,
+            preserves_everything: self.preserves_everything | other.preserves_everything,
+            patchable_prefix: self.patchable_prefix.max(other.patchable_prefix),
+            patch_section: other.patch_section.or(self.patch_section),
+            pragma_sections: core::array::from_fn(|index| {
+                other.pragma_sections[index].or(self.pragma_sections[index])
+            }),
             profile: self.profile | other.profile,
             decided: self.decided | other.decided,
             is_untracked: self.is_untracked | other.is_untracked,
@@ -318,6 +364,38 @@ pub fn starts_common_type(text: &Cursor<'_>) -> bool {
 
 fn decimal(digits: &[u8]) -> Option<u32> {
     str::from_utf8(digits).ok()?.parse().ok()
+}
+
+fn short_decimal(digits: &[u8]) -> Option<u16> {
+    decimal(digits)?.try_into().ok()
+}
+
+/// The kinds of global for which `#pragma clang section` names a section.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SectionKind {
+    /// Variables that start as zeros.
+    Zeros,
+    /// Other variables.
+    Data,
+    /// Constants that are final once linked.
+    Constants,
+    /// Constants that a loader must relocate.
+    Relocated,
+    /// Functions.
+    Code,
+}
+
+impl SectionKind {
+    fn of_attribute(key: &[u8]) -> Option<Self> {
+        Some(match key {
+            b"bss-section" => Self::Zeros,
+            b"data-section" => Self::Data,
+            b"rodata-section" => Self::Constants,
+            b"relro-section" => Self::Relocated,
+            b"implicit-section-name" => Self::Code,
+            _ => return None,
+        })
+    }
 }
 
 /// What matters to an ABI among the attributes of a parameter or a result.
@@ -428,6 +506,11 @@ impl ParamAttributes {
             !self.in_register || is_hvx,
             Unsupported,
             "`inreg` is not supported, except on a long vector"
+        );
+        ensure!(
+            !ty.is_in_segment() || self.by_value.is_none() && !self.struct_result,
+            Unsupported,
+            "a `byval` or `sret` parameter cannot be in a segment"
         );
         let param = match self.by_value {
             Some((size, natural)) => Param::by_value(size, self.alignment.unwrap_or(natural))

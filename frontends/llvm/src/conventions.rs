@@ -50,6 +50,8 @@ impl NamedConvention {
             b"preserve_allcc" => Self::Portable(Convention::PreserveAll),
             b"preserve_nonecc" => Self::Portable(Convention::PreserveNone),
             b"tailcc" => Self::Portable(Convention::Tail),
+            b"win64cc" => Self::Portable(Convention::Windows),
+            b"x86_intrcc" => Self::Portable(Convention::Interrupt),
             b"ccc" | b"x86_64_sysvcc" => Self::C,
             b"arm_aapcscc" => Self::Arm(ArmVariant::Base, at),
             b"arm_aapcs_vfpcc" => Self::Arm(ArmVariant::Vfp, at),
@@ -99,6 +101,14 @@ impl NamedConvention {
 }
 
 impl UsableConvention {
+    pub fn is(self, convention: Convention) -> bool {
+        self.convention == convention
+    }
+
+    pub fn replaced_by(self, convention: Convention) -> Self {
+        Self { convention, ..self }
+    }
+
     /// `fixed_params` counts the parameters before the `...`, if there is one.
     #[inline]
     pub fn signature<'p>(

@@ -2,14 +2,16 @@
 
 use core::ops::Range;
 
-use crate::attributes::{FunctionAttributes, ParamAttributes};
+use crate::attributes::{FunctionAttributes, ParamAttributes, SectionKind};
 use crate::conventions::NamedConvention;
 use crate::cursor::Name;
 use crate::types::Ty;
 use dagling_core::error::Fault;
 use dagling_core::fault;
 use dagling_core::index_type;
-use dagling_core::ir::{StackProtector, Symbol, ThreadLocalModel, Type};
+use dagling_core::ir::{
+    Convention, Extensions, Interrupt, StackProtector, Symbol, ThreadLocalModel, Type,
+};
 
 index_type! {
     /// A place in [`Module::globals`](super::Module::globals), and the number of that global's
@@ -87,6 +89,10 @@ pub struct Global<'s> {
     pub has_unnamed_address: bool,
     /// The two words of `!func_sanitize`, which go just before a function for its callers to check.
     pub type_prefix: Option<[u32; 2]>,
+    /// The `prefix` data of a function, which goes before those.
+    pub prefix: Option<&'s Data<'s>>,
+    /// The sections that `#pragma clang section` names for a variable.
+    pub(super) pragma_sections: Option<&'s [Option<&'s [u8]>; 5]>,
     /// The alignment in bytes. It is one for a function that asks for none.
     pub alignment: u32,
     /// Where a variable is kept.
@@ -185,6 +191,15 @@ impl Structor {
     pub const DEFAULT_PRIORITY: u32 = 65535;
 }
 
+/// What an object needs for a function with a patchable entry.
+#[derive(Clone, Copy)]
+pub struct Patchable<'s> {
+    /// The instructions that do nothing before the function. Its own code has those after its entry.
+    pub prefix_nops: u16,
+    /// The section that lists where the first of them all is.
+    pub section: &'s [u8],
+}
+
 /// The first line of a function.
 pub(super) struct Header<'s> {
     pub result: Ty,
@@ -197,6 +212,39 @@ pub(super) struct Header<'s> {
     pub personality: Option<usize>,
     pub start: usize,
     pub body: Range<usize>,
+}
+
+impl Header<'_> {
+    /// What its attributes and its convention ask for together.
+    pub fn extensions(&self) -> Extensions {
+        let mut extensions = self.attributes.extensions;
+        if matches!(
+            self.convention,
+            NamedConvention::Portable(Convention::Interrupt)
+        ) {
+            extensions.interrupt = Some(Interrupt::X86 {
+                has_error_code: self.params.len() > 1,
+            });
+        }
+        if self.attributes.is_arm_handler {
+            extensions.stack_alignment = extensions.stack_alignment.max(1);
+        }
+        match extensions.is_naked {
+            true => Extensions {
+                is_naked: true,
+                patchable_nops: extensions.patchable_nops,
+                ..Extensions::default()
+            },
+            false => extensions,
+        }
+    }
+
+    /// Whether the function passes its variable arguments on, by a required tail call. One that also
+    /// reads them cannot.
+    pub fn forwards_arguments(&self, source: &[u8]) -> bool {
+        let has = |word: &[u8]| memchr::memmem::find(&source[self.body.clone()], word).is_some();
+        self.is_variadic && has(b"musttail") && !has(b"@llvm.va_start")
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -224,6 +272,8 @@ impl<'s> Global<'s> {
             associated: None,
             has_unnamed_address: false,
             type_prefix: None,
+            prefix: None,
+            pragma_sections: None,
             alignment: 1,
             storage: Storage::Memory,
             contents: Contents::Declared,
@@ -276,6 +326,29 @@ impl<'s> Global<'s> {
     /// The length of the text of a function's body.
     pub fn text_bytes(&self) -> usize {
         self.header.map_or(0, |header| header.body.len())
+    }
+
+    /// The section that `#pragma clang section` names for a variable, if that is of this `kind`.
+    pub fn pragma_section(&self, kind: SectionKind) -> Option<&'s [u8]> {
+        self.pragma_sections?[kind as usize]
+    }
+
+    /// Whether `#pragma clang section` names any section for a variable.
+    pub fn has_pragma_sections(&self) -> bool {
+        self.pragma_sections.is_some()
+    }
+
+    /// The room that a function leaves for a tracer to patch, if it leaves any.
+    pub fn patchable(&self) -> Option<Patchable<'s>> {
+        let attributes = &self.header?.attributes;
+        (attributes.patchable_prefix != 0 || attributes.extensions.patchable_nops != 0).then(|| {
+            Patchable {
+                prefix_nops: attributes.patchable_prefix,
+                section: attributes
+                    .patch_section
+                    .unwrap_or(b"__patchable_function_entries"),
+            }
+        })
     }
 
     /// Whether it is a function marked `naked`.

@@ -112,9 +112,9 @@ pub fn is_string_attribute(key: &[u8], value: &[u8]) -> bool {
     match (key, value) {
         // Requests that are turned off.
         (b"branch-protection-pauth-lr", b"false") => true,
-        (b"patchable-function-entry" | b"patchable-function-prefix", b"0") => true,
+
         // Details of requests that are refused where they are made.
-        (b"patchable-function-entry-section" | b"ptrauth-auth-traps", _) => true,
+        (b"ptrauth-auth-traps", _) => true,
         (b"xray-ignore-loops" | b"xray-log-args" | b"xray-skip-entry" | b"xray-skip-exit", _) => {
             true
         }
@@ -160,6 +160,8 @@ pub fn is_named_metadata(name: &[u8]) -> bool {
         b"llvm.ident" | b"llvm.debugify" | b"llvm.mir.debugify" => true,
         // Input to passes that have run.
         b"llvm.asan.globals" | b"llvm.errno.tbaa" | b"llvm.gcov" | b"llvm.tysan.globals" => true,
+        // The intrinsics that access a register name it themselves.
+        _ if name.starts_with(b"llvm.named.register.") => true,
         _ => !name.starts_with(b"llvm."),
     }
 }

@@ -65,9 +65,9 @@ impl<'s> DataLayout<'s> {
             );
             layout.apply(entry)?;
         }
-        // The IR has one width of pointer. The reader refuses the spaces from 256 up where they are
+        // The IR has one width of pointer. The reader refuses the spaces from 258 up where they are
         // used.
-        let is_plain = |space: u32| space < 256 && !(has_references && matches!(space, 10 | 20));
+        let is_plain = |space: u32| space < 258 && !(has_references && matches!(space, 10 | 20));
         let mut plain = layout
             .pointers
             .iter()

@@ -45,17 +45,18 @@ mod numbers;
 mod outline;
 mod types;
 
+pub use attributes::SectionKind;
 pub use bumpalo::Bump;
 pub use conventions::ArmVariant;
 pub use error::TextError;
 pub use flags::{GuardFlags, ModuleFlags};
 pub use function::{
     AssemblyArgument, AssemblyCall, Choice, Constraint, Description, FlaggedCall, FunctionReader,
-    InlineAssembly, Operand, Role,
+    NO_ASSEMBLER, NO_SEGMENTS, Operand, Role, TargetHooks,
 };
 pub use globals::{
-    Comdat, Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage,
-    Structor, Visibility,
+    Comdat, Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Patchable, Place,
+    Storage, Structor, Visibility,
 };
 pub use handlers::{Clause, Handlers, TypeInfo};
 pub use linker_notes::{LinkerNote, LinkerNoteKind};

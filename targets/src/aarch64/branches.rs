@@ -2,11 +2,12 @@
 
 use super::rules::asm;
 use dagling_core::error::Result;
-use dagling_core::mir::{Header, MachineInst, Reg};
+use dagling_core::lower::extensions::to_clear;
+use dagling_core::mir::{Header, MachineInst, Reg, RegSet};
 use dagling_core::{Profile, Referent};
 
 use super::frame;
-use super::registers::{SCRATCH, SP};
+use super::registers::{FILE, GENERAL, SCRATCH, SECOND_SCRATCH, SP};
 use super::relocate::relocation;
 use super::writer::{Arrival, Writer};
 
@@ -40,6 +41,7 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
     let popped = inst.popped_by_callee();
     if is_tail {
         frame::epilogue(writer, popped);
+        clear_registers(writer, inst);
     }
     if inst.header.has(Header::HAS_ADDRESS) {
         writer.branch_to_referent(inst.direct_callee()?, is_tail);
@@ -58,8 +60,25 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
     Ok(())
 }
 
-pub fn ret(writer: &mut Writer<'_, '_, '_>) {
+/// Clears what the function asks to, after the epilogue of `exit`.
+#[inline(always)]
+fn clear_registers(writer: &mut Writer<'_, '_, '_>, exit: &MachineInst<'_>) {
+    for reg in to_clear(
+        &FILE,
+        RegSet::of(&[SCRATCH, SECOND_SCRATCH]),
+        &writer.out.frame.needs,
+        exit,
+    ) {
+        match reg.bank() {
+            GENERAL => writer.constant(reg, 0),
+            _ => writer.op(asm::MOVI_ZERO, 16, &[reg], 0),
+        }
+    }
+}
+
+pub fn ret(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     frame::epilogue(writer, 0);
+    clear_registers(writer, inst);
     writer.bare(asm::RET_LR);
     writer.out.end_epilogue();
 }

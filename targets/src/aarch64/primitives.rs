@@ -24,6 +24,15 @@ impl Primitives for AArch64 {
         }
     }
 
+    #[cfg(feature = "extensions")]
+    fn offered(&self) -> dagling_core::target::Offered {
+        dagling_core::target::Offered {
+            clears_registers: true,
+            has_patchable_entries: true,
+            ..dagling_core::target::Offered::NOTHING
+        }
+    }
+
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32) {
         Writer { out }.add_constant(to, from, number);
     }

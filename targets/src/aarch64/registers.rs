@@ -55,6 +55,7 @@ static CONVENTIONS: OtherConventions = OtherConventions {
     // All of `v8` to `v31`.
     all: Preserved::wholly(MOST_GENERAL.union(RegSet::in_bank(VECTOR, u32::MAX << 8))),
     none: Preserved::wholly(RegSet::EMPTY),
+    windows: None,
 };
 
 pub static FILE: RegisterFile = RegisterFile {

@@ -188,7 +188,7 @@ pub fn write(
         Sequence::Call | Sequence::TailCall => {
             return branches::call(writer, inst, sequence == Sequence::TailCall);
         }
-        Sequence::Return => branches::ret(writer),
+        Sequence::Return => branches::ret(writer, inst),
         Sequence::JumpThroughTable => super::jump_tables::jump(writer, reg(0), inst.header.bytes()),
         Sequence::DynamicAlloca => {
             let needs = writer.out.frame.needs;

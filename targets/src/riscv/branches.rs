@@ -10,6 +10,7 @@ use super::rules::asm;
 use super::writer::{Writer, unary};
 use super::{compress, frame};
 use dagling_core::error::Result;
+use dagling_core::ir::Interrupt;
 use dagling_core::mir::{Header, MachineInst, Reg};
 
 /// The bits of a signed distance in each form.
@@ -210,6 +211,10 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
 
 pub fn ret(writer: &mut Writer<'_, '_, '_>) {
     frame::epilogue(writer, 0);
-    writer.call_through(RA, true);
+    match writer.out.frame.needs.attributes.extensions().interrupt {
+        Some(Interrupt::Supervisor) => writer.whole_word(asm::SRET.bits),
+        Some(_) => writer.whole_word(asm::MRET.bits),
+        None => writer.call_through(RA, true),
+    }
     writer.out.end_epilogue();
 }

@@ -16,8 +16,10 @@
 use super::abi::{argument_register, general_params};
 use super::branches::Test;
 use super::encoding::condition;
-use super::features::{EMBEDDED_ABI, Features};
-use super::registers::{FP, GENERAL, RA, SAVED_BUT_FP, SCRATCH, SECOND_SCRATCH, SP, ZERO};
+use super::features::{DOUBLE, EMBEDDED_ABI, Features, SINGLE};
+use super::registers::{
+    FLOAT, FP, GENERAL, RA, SAVED_BUT_FP, SCRATCH, SECOND_SCRATCH, SP, ZERO, x,
+};
 
 use super::writer::{Transfer, Writer};
 use crate::shared::stack::{Stack, probes};
@@ -66,10 +68,33 @@ fn top(features: Features, needs: &FrameNeeds) -> u32 {
     unnamed_bytes(features, needs).next_multiple_of(stack(features).alignment)
 }
 
+/// Any instruction here may overwrite `t0`, in which LLVM's callers of a function that preserves more
+/// keep values. Code that is interrupted has some in `t1` and `t2` as well.
+#[inline(always)]
+fn unallocated_to_save(needs: &FrameNeeds) -> RegSet {
+    match needs.attributes.conventions().own {
+        own if own.is_interrupt() => RegSet::of(&[SCRATCH, SECOND_SCRATCH, x(7)]),
+        own => RegSet::single(SCRATCH).only_if(own.preserves_more()),
+    }
+}
+
+/// A handler saves all of a float register, and any other function what the ABI has it keep.
+#[inline(always)]
+fn saved_float_bytes(features: Features, needs: &FrameNeeds) -> u32 {
+    match needs.attributes.conventions().own.is_interrupt() {
+        true if features.has(DOUBLE) => 8,
+        true => 4,
+        false => features.float_abi_bytes(),
+    }
+}
+
 /// Steps through the saved registers, from the highest address down.
 struct Saved {
     remaining: RegSet,
     features: Features,
+    /// The registers that come last, so that `s0` lies right below `ra`.
+    waiting: RegSet,
+    float_bytes: u32,
     /// How far below the stack arguments the latest lies.
     depth: u32,
 }
@@ -78,6 +103,8 @@ impl Saved {
     fn new(features: Features, frame: &Frame<'_>) -> Self {
         Self {
             remaining: frame.saved,
+            waiting: unallocated_to_save(&frame.needs),
+            float_bytes: saved_float_bytes(features, &frame.needs),
             features,
             depth: top(features, &frame.needs),
         }
@@ -85,9 +112,7 @@ impl Saved {
 
     /// The next register, and its bytes.
     fn next(&mut self) -> Option<(Reg, u32)> {
-        // The scratch register waits, so that `s0` lies right below `ra`.
-        let waiting = RegSet::single(SCRATCH).only_if(CONVENTIONS);
-        let reg = match (self.remaining - waiting).next() {
+        let reg = match (self.remaining - self.waiting.only_if(CONVENTIONS)).next() {
             None if CONVENTIONS => self.remaining.next()?,
             first => first?,
         };
@@ -95,7 +120,7 @@ impl Saved {
         let bytes = if reg.bank() == GENERAL {
             self.features.word_bytes()
         } else {
-            self.features.float_abi_bytes()
+            self.float_bytes
         };
         self.depth = (self.depth + 2 * bytes - 1) & bytes.wrapping_neg();
         Some((reg, bytes))
@@ -114,9 +139,9 @@ pub fn lay_out(features: Features, frame: &mut Frame<'_>) {
     let saves_return_address = needs.makes_calls || probes || stack.has_frame_pointer(needs);
     frame.saved |= reserved(features, needs)
         | RegSet::in_bank(GENERAL, u32::from(saves_return_address) << RA.0);
-    // LLVM's callers keep values in `t0`, which any instruction here may overwrite.
-    if needs.attributes.conventions().own.preserves_more() {
-        frame.saved |= RegSet::single(SCRATCH);
+    frame.saved |= unallocated_to_save(needs);
+    if needs.attributes.conventions().own.is_interrupt() && !features.has(SINGLE) {
+        frame.saved -= RegSet::in_bank(FLOAT, u32::MAX);
     }
 
     let mut saved = Saved::new(features, frame);

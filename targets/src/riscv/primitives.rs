@@ -36,6 +36,15 @@ impl Primitives for RiscV {
         }
     }
 
+    #[cfg(feature = "extensions")]
+    fn offered(&self) -> dagling_core::target::Offered {
+        dagling_core::target::Offered {
+            has_patchable_entries: true,
+            has_privilege_modes: true,
+            ..dagling_core::target::Offered::NOTHING
+        }
+    }
+
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32) {
         let writer = &mut self.writer(out);
         if to != from && !is_immediate(number) {

@@ -24,6 +24,14 @@ impl Primitives for Thumb {
         }
     }
 
+    #[cfg(feature = "extensions")]
+    fn offered(&self) -> dagling_core::target::Offered {
+        dagling_core::target::Offered {
+            has_patchable_entries: true,
+            ..dagling_core::target::Offered::NOTHING
+        }
+    }
+
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32) {
         self.writer(out).add_constant(to, from, number);
     }

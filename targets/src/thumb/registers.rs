@@ -52,6 +52,7 @@ const fn conventions(saved: RegSet) -> OtherConventions {
         most: Preserved::wholly(saved),
         all: Preserved::wholly(saved),
         none: Preserved::wholly(RegSet::of(&[BASE_POINTER, FP])),
+        windows: None,
     }
 }
 

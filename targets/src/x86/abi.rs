@@ -107,6 +107,12 @@ pub fn locate_param(
     layout: Layout,
     part: u32,
 ) -> Result<Location> {
+    if cursor.convention.is_windows() {
+        return super::windows::locate_param(cursor, param, layout);
+    }
+    if cursor.convention.is_interrupt() {
+        return super::interrupts::locate_pushed(cursor, param);
+    }
     let is_narrow = || param.ty().is_int() && !param.ty().is_vector() && param.ty().bits() <= 16;
     if cursor.convention.preserves_none()
         && is_general(layout.part)

@@ -3,14 +3,15 @@
 use super::relocate::relocation;
 use super::rules::asm;
 use dagling_core::error::Result;
-use dagling_core::ir::ConventionKind;
-use dagling_core::mir::{Header, MachineInst, Reg};
+use dagling_core::ir::{Cleared, ConventionKind};
+use dagling_core::lower::extensions::to_clear;
+use dagling_core::mir::{Header, MachineInst, Reg, RegSet};
 use dagling_core::{Opcode, Profile, Referent, Runtime};
 
 use super::encoding::{Encoding, prefix};
-use super::frame;
-use super::registers::{R11, RAX, RSP};
+use super::registers::{FILE, GENERAL, R11, RAX, RSP};
 use super::writer::{Rm, Writer};
+use super::{frame, interrupts};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Branch {
@@ -139,6 +140,7 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
     if is_tail {
         frame::epilogue(writer);
         frame::pop_arguments(writer, writer.out.frame.shift_for(popped), RAX);
+        clear_registers(writer, inst);
     }
     writer.leave_wide_vectors(inst, inst.header.convention());
     if !inst.header.has(Header::HAS_ADDRESS) {
@@ -162,6 +164,10 @@ pub fn ret(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     frame::epilogue(writer);
     let conventions = writer.out.frame.needs.attributes.conventions();
     writer.leave_wide_vectors(inst, conventions.own);
+    clear_registers(writer, inst);
+    if interrupts::leave_handler(writer) {
+        return writer.out.end_epilogue();
+    }
     let popped = writer.out.frame.shift_for(0);
     let has_thunk = writer.has(Profile::RETURN_THUNK);
     if let (Ok(popped @ 1..), false) = (u16::try_from(popped), has_thunk) {
@@ -179,4 +185,27 @@ pub fn ret(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
         writer.opcode(asm::RET_NEAR);
     }
     writer.out.end_epilogue();
+}
+
+/// Clears what the function asks to, after the epilogue of `exit`.
+#[inline(always)]
+fn clear_registers(writer: &mut Writer<'_, '_, '_>, exit: &MachineInst<'_>) {
+    let needs = &writer.out.frame.needs;
+    let attributes = needs.attributes;
+    for reg in to_clear(&FILE, RegSet::EMPTY, needs, exit) {
+        match reg.bank() == usize::from(GENERAL) {
+            true => writer.op(asm::XOR, 4, reg, reg),
+            false => writer.op(asm::XORP, 16, reg, reg),
+        }
+    }
+    // A value that was popped from the x87 stack stays in its register. Six pushes leave room for any
+    // results, and the x87 is used only briefly, so never deeper than that.
+    if attributes.extensions().cleared == Cleared::All
+        && !attributes.profile.has(Profile::GENERAL_REGISTERS)
+    {
+        // Here `rm` is a part of the opcode.
+        for (encoding, rm) in [(asm::FLDZ, Reg(6)), (asm::FSTP_TOP, Reg(0))] {
+            (0..6).for_each(|_| writer.op(encoding, 4, rm, rm));
+        }
+    }
 }

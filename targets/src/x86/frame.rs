@@ -21,6 +21,7 @@ use super::registers::{BASES, GENERAL, R11, RAX, RBP, RBX, RSP, VECTOR, general,
 use super::rules::asm;
 use super::symbols::DISTANCE;
 use super::writer::{Rm, Writer};
+use super::{interrupts, windows};
 use crate::shared::stack::Stack;
 use dagling_core::mir::{Address, Anchor, ArgumentCursor, Frame, FrameNeeds, Reg, RegSet};
 use dagling_core::support::READS_LLVM;
@@ -88,7 +89,8 @@ fn saved_count(frame: &Frame<'_>) -> u32 {
 /// These lie at the end of the locals.
 #[inline(always)]
 fn saved_vectors(frame: &Frame<'_>) -> RegSet {
-    let saves_any = frame.needs.attributes.conventions().own.preserves_all();
+    let own = frame.needs.attributes.conventions().own;
+    let saves_any = own.preserves_all() || own.is_windows();
     (frame.saved & RegSet::in_bank(VECTOR.into(), u32::MAX)).only_if(saves_any)
 }
 
@@ -105,7 +107,13 @@ pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool, has_avx: bool) {
         frame.locals = frame.locals.next_multiple_of(16) + bytes;
     }
     let mut saved_argument_bytes = 0;
-    if READS_LLVM && let Some(fixed) = &mut frame.needs.variadic {
+    let convention = frame.needs.attributes.conventions().own;
+    // Stack probes and retpolines use it without the allocator.
+    frame.saved |= RegSet::single(R11).only_if(convention.preserves_everything());
+    if READS_LLVM
+        && !convention.is_windows()
+        && let Some(fixed) = &mut frame.needs.variadic
+    {
         saved_argument_bytes = if has_vectors {
             SAVED_ARGUMENT_BYTES
         } else {
@@ -129,7 +137,9 @@ pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool, has_avx: bool) {
         own
     };
     let is_leaf = !needs.makes_calls && !STACK.has_variable_size(needs) && needs.outgoing == 0;
-    let has_red_zone = !needs.attributes.no_red_zone && !jumps_by_retpoline(needs);
+    // An interrupt of the same privilege may use the stack of a handler, or of UEFI.
+    let is_shared = convention.is_windows() || convention.is_interrupt();
+    let has_red_zone = !needs.attributes.no_red_zone && !is_shared && !jumps_by_retpoline(needs);
     frame.adjustment = if is_leaf && below <= RED_ZONE && has_red_zone {
         0
     } else {
@@ -221,6 +231,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
         writer.out.saved(reg, -depth);
     };
     writer.landing_pad();
+    interrupts::enter_handler(writer);
     grow_arguments(writer, needs.attributes.conventions().growth as i32);
     if has_frame_pointer(&needs) {
         push(writer, RBP);
@@ -258,8 +269,12 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     if let Some(base) = base_pointer(&needs) {
         writer.mov(8, base, RSP);
     }
-    if let Some(fixed) = &needs.saved_arguments() {
-        save_variadic_registers(writer, fixed);
+    match &needs.saved_arguments() {
+        Some(fixed) if fixed.convention.is_windows() => {
+            windows::save_variadic_registers(writer, fixed)
+        }
+        Some(fixed) => save_variadic_registers(writer, fixed),
+        None => {}
     }
     move_saved_vectors(writer, asm::STORE_VECTOR);
 }

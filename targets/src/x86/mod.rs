@@ -15,6 +15,7 @@ mod features;
 mod frame;
 #[cfg(feature = "intrinsics")]
 mod intrinsics;
+mod interrupts;
 mod jump_tables;
 mod legality;
 mod lowering;
@@ -28,6 +29,7 @@ mod symbols;
 mod thread_locals;
 #[cfg(feature = "simd")]
 mod vector;
+mod windows;
 mod writer;
 mod x87;
 
@@ -238,6 +240,7 @@ impl Isa for X86 {
         if dagling_core::support::CONVENTIONS {
             abi::check_scratch_is_free(function, self)?;
         }
+        windows::check(function)?;
         if self.has(features::AVX512) {
             function.signatures().try_for_each(abi::check_with_avx512)
         } else {

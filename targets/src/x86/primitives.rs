@@ -26,6 +26,16 @@ impl Primitives for X86 {
         }
     }
 
+    #[cfg(feature = "extensions")]
+    fn offered(&self) -> dagling_core::target::Offered {
+        dagling_core::target::Offered {
+            clears_registers: true,
+            has_patchable_entries: true,
+            has_x86_conventions: true,
+            ..dagling_core::target::Offered::NOTHING
+        }
+    }
+
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32) {
         self.writer(out).lea(8, to, Rm::at(from, number));
     }

@@ -4,6 +4,7 @@ use dagling_core::Type;
 use dagling_core::mir::{
     ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile,
 };
+use dagling_core::support::EXTENSIONS;
 
 pub const GENERAL: u8 = 0;
 pub const VECTOR: u8 = 1;
@@ -49,6 +50,15 @@ const MOST: RegSet = RegSet::in_bank(
 
 const VECTORS: RegSet = RegSet::in_bank(VECTOR as usize, 0xFFFF);
 
+const WINDOWS_VECTORS: RegSet = RegSet::in_bank(VECTOR as usize, 0xFFC0);
+
+static WINDOWS: Preserved = Preserved {
+    registers: RegSet::in_bank(GENERAL as usize, BASES)
+        .union(RegSet::of(&[RBP, RSI, RDI]))
+        .union(WINDOWS_VECTORS),
+    partly: (WINDOWS_VECTORS, 16),
+};
+
 static CONVENTIONS: OtherConventions = OtherConventions {
     most: Preserved::wholly(MOST),
     // With AVX a callee saves the upper halves too, but LLVM's then clear them.
@@ -57,6 +67,7 @@ static CONVENTIONS: OtherConventions = OtherConventions {
         partly: (VECTORS, 16),
     },
     none: Preserved::wholly(RegSet::single(RBP)),
+    windows: if EXTENSIONS { Some(&WINDOWS) } else { None },
 };
 
 pub static FILE: RegisterFile = RegisterFile {

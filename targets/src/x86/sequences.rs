@@ -283,6 +283,11 @@ fn constant(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
 
 fn va_start(writer: &mut Writer<'_, '_, '_>, scratch: Reg, list: Reg) -> Result {
     let fixed = stack::fixed_params(&writer.out.frame.needs)?;
+    if fixed.convention.is_windows() {
+        writer.lea(8, scratch, super::windows::first_unnamed(&fixed));
+        writer.store(8, Rm::at(list, 0), scratch);
+        return Ok(());
+    }
     let [general, vector, ..] = fixed.registers.map(i32::from);
     writer.op_with(
         asm::STORE_IMM,

@@ -94,6 +94,8 @@ pub enum Operand {
     Pair(Reg, Reg),
     /// What the register points to.
     Memory(Reg),
+    /// The same in the segment of this name.
+    InSegment(&'static str, Reg),
     /// What lies at a symbol that is near.
     NearMemory(String),
     Number(i64),

@@ -146,6 +146,10 @@ fn print(operand: &Operand, style: Style) -> Option<String> {
             };
             format!("{sigil}{}", register(reg, bytes, modifier)?)
         }
+        (&Operand::InSegment(name, reg), _) => {
+            let sigil = if is_intel { "" } else { "%" };
+            format!("{sigil}{name}:{}", print(&Operand::Memory(reg), style)?)
+        }
         (&Operand::Pair(low, _), _) => {
             print(&Operand::Register(low, dagling_targets::Type::I64), style)?
         }

@@ -52,6 +52,7 @@ use crate::emit::{Sections, start_recording, write_tables};
 use crate::error::Result;
 use crate::fault;
 use crate::ir::{Block, Phase};
+use crate::lower::extensions::least_alignment;
 use crate::lower::frame::{RegisterUse, lay_out};
 use crate::lower::registers::{allocatable, check_written, usable};
 use crate::mir::stretch::Work;
@@ -141,7 +142,11 @@ impl Demand {
         Self {
             needs: FrameNeeds {
                 attributes: cx.function.attributes,
-                alignment: slots.iter().fold(0, |most, slot| most.max(slot.alignment)),
+                alignment: slots
+                    .iter()
+                    .fold(least_alignment(cx.function, cx.target), |most, slot| {
+                        most.max(slot.alignment)
+                    }),
                 has_computed_jump: order.has_computed_jump,
                 model: cx.options.relocation_model,
                 ..FrameNeeds::default()

@@ -45,6 +45,7 @@ impl<'f, 'm, 's> Output<'f, 'm, 's> {
         } = cx;
         let needs = FrameNeeds {
             attributes: function.attributes(),
+            alignment: crate::lower::extensions::least_alignment(function, target),
             model: options.relocation_model,
             ..FrameNeeds::default()
         };

@@ -6,7 +6,7 @@ use crate::ir::{
     Access, AtomicOp, Block, Effect, Flags, FloatCondition, Function, GuardBase, Inst,
     IntCondition, Opcode, Ordering, Param, Shape, ThreadLocalAccess, Type, Value,
 };
-use crate::support::{BLINDS, RAW, READS_LLVM, UNWINDS};
+use crate::support::{BLINDS, EXTENSIONS, RAW, READS_LLVM, UNWINDS};
 use crate::{ensure, fault, limits};
 
 pub const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
@@ -49,6 +49,9 @@ pub fn short_list(function: &Function<'_>, inst: &Inst, types: &[Type]) -> Resul
         Invalid,
         "a reference has no bits to store or to compute with"
     );
+    if EXTENSIONS && types.iter().any(|ty| ty.is_in_segment()) {
+        check_segments(opcode, types)?;
+    }
     if !are_types_right(opcode, inst.ty(), types) {
         return Err(WRONG_TYPES);
     }
@@ -122,6 +125,22 @@ fn agree(values: &[Value], params: &[Param], type_of: &mut impl FnMut(Value) -> 
 /// Whether both are scalars, or vectors of one length.
 fn is_alike(one: Type, other: Type) -> bool {
     one.with_lane(other) == other
+}
+
+/// No tier has an access to one of x86's segments. The reader of LLVM IR has its own way to make those.
+#[cold]
+fn check_segments(opcode: Opcode, types: &[Type]) -> Result {
+    use Opcode::*;
+    let addresses = match opcode {
+        MemCopy | MemMove | VaCopy | Gather | Scatter => 2,
+        _ => usize::from(takes_address(opcode)),
+    };
+    ensure!(
+        !types.iter().take(addresses).any(|ty| ty.is_in_segment()),
+        Unsupported,
+        "only a load or a store of a scalar or a vector can access a segment's address space"
+    );
+    Ok(())
 }
 
 #[inline(never)]

@@ -64,9 +64,11 @@ fn add_landing(editor: &mut Editor<'_, '_>, block: Block, pad: Block) -> Result<
     // An unwinder restores only the registers that C preserves, and runs no code after the call.
     let convention = function.signature_of(function.call_site(&call)).convention;
     ensure!(
-        !convention.kind().preserves_more() && !convention.kind().callee_pops(),
+        !convention.kind().preserves_more()
+            && !convention.kind().is_windows()
+            && !convention.kind().callee_pops(),
         Unsupported,
-        "a call in `preserve_most`, `preserve_all` or `tailcc` cannot unwind to a landing pad"
+        "a call in `preserve_most`, `preserve_all`, `tailcc` or `ms_abi` cannot unwind to a landing pad"
     );
     let normal = function.inst(terminator).direct_successor(0);
     let landing = editor.block_like(block);

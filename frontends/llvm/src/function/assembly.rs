@@ -1,7 +1,7 @@
 //! Calls of inline assembly, `asm goto`, and the intrinsics that name a register.
 //!
 //! What their constraints mean depends on the target, and their text needs an assembler. So the
-//! reader only takes them apart, and hands them to the [`InlineAssembly`] that its user gives it.
+//! reader only takes them apart, and hands them to the [hooks](super::TargetHooks) that its user gives it.
 //! Assembly without instructions needs none.
 
 use alloc::vec::Vec;
@@ -9,76 +9,22 @@ use alloc::vec::Vec;
 use super::body::Body;
 use super::constraints::{Constraint, Role};
 use super::empty_assembly::is_blank;
+use super::hooks::{AssemblyArgument, AssemblyCall};
 use super::locals::Local;
 use crate::attributes::ParamAttributes;
 use crate::metadata::Field;
 use crate::types::{Composite, Ty};
 use dagling_core::error::{Fault, Result};
-use dagling_core::ir::{Block, Builder, TailCall, Type, Value};
+use dagling_core::ir::{Block, TailCall, Type};
 use dagling_core::{ensure, fault};
 
 pub const MOST_CONSTRAINTS: usize = 256;
 
-const NO_ASSEMBLER: Fault = fault!(
+/// The error of a user that has no assembler.
+pub const NO_ASSEMBLER: Fault = fault!(
     Unsupported,
     "inline assembly with instructions is supported only when compiling for an ELF target"
 );
-
-/// An argument of inline assembly.
-#[derive(Clone, Copy)]
-pub struct AssemblyArgument {
-    /// It is no aggregate.
-    pub value: Value,
-    /// The type in which a register would hold what it points to, if it is an indirect operand.
-    pub element: Option<Type>,
-}
-
-/// One call of inline assembly.
-pub struct AssemblyCall<'c> {
-    /// Its text, with `$0` and the like for the operands.
-    pub template: &'c [u8],
-    /// The outputs come first.
-    pub constraints: &'c [Constraint<'c>],
-    /// One for each constraint that takes an argument.
-    pub arguments: &'c [AssemblyArgument],
-    /// The type of each output that is not indirect.
-    pub results: &'c [Type],
-    /// The blocks that it may jump to.
-    pub labels: &'c [Block],
-    /// It is `volatile`.
-    pub has_side_effects: bool,
-    /// It may push or call.
-    pub aligns_stack: bool,
-    /// It is in Intel's syntax for x86.
-    pub is_intel: bool,
-    /// Its place in the text, for [`Module::error_at`](crate::Module::error_at).
-    pub at: usize,
-}
-
-/// Builds what the reader itself cannot.
-pub trait InlineAssembly {
-    /// Builds `call` in the current block, and returns its results. If it has labels, one more
-    /// follows: an `i32` that is one more than the position of the label that it took, or else zero.
-    fn call(&mut self, builder: &mut Builder<'_>, call: &AssemblyCall<'_>) -> Result<Vec<Value>>;
-
-    /// Reads the register `name` as a `ty`, for the call `at` that place in the text.
-    fn read_register(
-        &mut self,
-        builder: &mut Builder<'_>,
-        name: &[u8],
-        ty: Type,
-        at: usize,
-    ) -> Result<Value>;
-
-    /// Gives `value` to the register `name`.
-    fn write_register(
-        &mut self,
-        builder: &mut Builder<'_>,
-        name: &[u8],
-        value: Value,
-        at: usize,
-    ) -> Result;
-}
 
 /// What the text says of inline assembly before its arguments.
 #[derive(Default)]
@@ -262,7 +208,7 @@ impl<'s> Body<'_, 's, '_> {
             is_intel: head.is_intel,
             at: head.at,
         };
-        let user = self.inline_assembly.as_mut().ok_or(NO_ASSEMBLER)?;
+        let user = self.hooks.as_mut().ok_or(NO_ASSEMBLER)?;
         self.tables
             .values
             .extend(user.call(&mut self.builder, &call)?);
@@ -312,7 +258,7 @@ impl<'s> Body<'_, 's, '_> {
         self.call_attributes(true)?;
 
         let builder = &mut self.builder;
-        let outcome = match (self.inline_assembly.as_mut(), value, result.leaf()) {
+        let outcome = match (self.hooks.as_mut(), value, result.leaf()) {
             (None, ..) => Err(NO_ASSEMBLER),
             (Some(user), Some(value), _) => user.write_register(builder, name, value, at),
             (Some(user), None, ty) => user

@@ -4,7 +4,7 @@
 //! first statement after which it has failed. Phi inputs and debug records wait until the end of
 //! the body, when every name is defined.
 
-use super::assembly::InlineAssembly;
+use super::hooks::TargetHooks;
 use super::locals::{Local, Meaning, State};
 use super::reader::FunctionReader;
 use super::records::RecordKind;
@@ -16,7 +16,7 @@ use crate::metadata::{Metadata, UNSUPPORTED_KIND};
 use crate::mnemonics::Mnemonic;
 use crate::module::{Module, expect_end};
 use crate::types::Ty;
-use dagling_core::error::Result;
+use dagling_core::error::{ErrorKind, Fault, Result};
 use dagling_core::ir::{Block, Builder, Value};
 use dagling_core::{ensure, fault};
 
@@ -26,7 +26,7 @@ pub(super) struct Body<'r, 's, 'a> {
     pub module: &'r mut Module<'s>,
     pub tables: &'r mut FunctionReader<'s>,
     pub builder: Builder<'a>,
-    pub inline_assembly: Option<&'r mut dyn InlineAssembly>,
+    pub hooks: Option<&'r mut dyn TargetHooks>,
     pub id: GlobalId,
     pub header: &'s Header<'s>,
     /// The module's metadata, if this function has debug information.
@@ -35,6 +35,8 @@ pub(super) struct Body<'r, 's, 'a> {
     pub block: Option<Block>,
     /// Where the text's first block went, if constant expressions in phis needed a block before it.
     pub displaced_entry: Option<Block>,
+    /// The parameters that stand for the registers of its variable arguments, if it passes those on.
+    pub forwarded: core::ops::Range<usize>,
     pub next_number: u32,
 }
 
@@ -49,7 +51,7 @@ impl<'s> Body<'_, 's, '_> {
         attributes.stack_guard = self.module.stack_guard;
         attributes.calls_runtime_without_stubs = self.module.flags.calls_runtime_without_stubs;
         attributes.profile = self.module.flags.profile_for(declared);
-        attributes.extensions = declared.extensions;
+        attributes.extensions = attributes.extensions.with(self.header.extensions());
         attributes.no_red_zone = declared.no_red_zone;
         attributes.strict_floats = declared.strict_floats;
         attributes.no_jump_tables = declared.no_jump_tables;
@@ -66,7 +68,10 @@ impl<'s> Body<'_, 's, '_> {
         self.text.at = self.header.body.start;
         self.text.expect(b'{')?;
         while self.text.peek() != b'}' {
-            self.statement()?;
+            let at = self.text.at;
+            if let Err(fault) = self.statement() {
+                self.pass_over(at, fault)?;
+            }
             if self.builder.has_failed() {
                 return Ok(());
             }
@@ -105,6 +110,34 @@ impl<'s> Body<'_, 's, '_> {
         self.text.at = resumed;
         let name = self.module.globals[routine.index()].name;
         Ok(Some((routine, Personality::named(name))))
+    }
+
+    /// In a [survey](FunctionReader::survey), notes the `fault` of the statement `at` that place, and
+    /// skips its line. What it would have defined then counts as defined later.
+    #[cold]
+    fn pass_over(&mut self, at: usize, fault: Fault) -> Result {
+        let Some(found) = self
+            .tables
+            .surveyed
+            .as_mut()
+            .filter(|_| !self.text.is_at_end())
+        else {
+            return Err(fault);
+        };
+        if fault.0.kind == ErrorKind::Unsupported {
+            found.push((self.text.at, fault));
+        }
+        self.text.at = at;
+        let mut ahead = self.text;
+        if ahead.bare_name().is_ok() && ahead.eat(b':') && self.block.take().is_some() {
+            // The terminator before this label was skipped.
+            self.builder.unreachable();
+            return Ok(());
+        }
+        if self.text.peek() == b'%' && matches!(self.text.name(), Ok(Name::Number(_))) {
+            self.next_number = self.next_number.saturating_add(1);
+        }
+        self.text.skip_line()
     }
 
     fn name_params(&mut self) -> Result {

@@ -14,7 +14,7 @@ use crate::cursor::Name;
 use crate::globals::{GlobalId, Header};
 use crate::types::{Composite, Ty};
 use dagling_core::error::Result;
-use dagling_core::ir::{Opcode, Symbol, TailCall, Type, Value};
+use dagling_core::ir::{Convention, Opcode, Param, Symbol, TailCall, Type, Value};
 use dagling_core::{ensure, fault};
 
 /// An argument, whose leaves are in `FunctionReader::values`.
@@ -131,11 +131,15 @@ impl<'s> Body<'_, 's, '_> {
                 self.text.expect(b',')?;
             }
             let is_forwarding = tail == TailCall::Required && self.text.peek() == b'.';
-            ensure!(
-                !is_forwarding,
-                Unsupported,
-                "forwarding variable arguments is not supported"
-            );
+            if is_forwarding {
+                ensure!(
+                    self.builder.attributes().extensions.forwards_arguments
+                        && self.text.eat_word(b"..."),
+                    Unsupported,
+                    "forwarding variable arguments is not supported on this target, or in a function that reads them"
+                );
+                return self.text.expect(b')');
+            }
             let ty = self.ty()?;
             let attributes = ParamAttributes::parse(&mut self.text, &mut self.module.types)?;
             let mut string: &[u8] = &[];
@@ -244,6 +248,25 @@ impl<'s> Body<'_, 's, '_> {
             )?;
             if Some(position) < site.fixed_arguments {
                 fixed_params = Some(tables.params.len() - result_count);
+            }
+        }
+
+        if site.tail == TailCall::Required {
+            for position in self.forwarded.clone() {
+                let value = self.builder.param(position);
+                tables.values.push(value);
+                tables.params.push(Param::new(self.builder.type_of(value)));
+                fixed_params = fixed_params.map(|count| count + 1);
+            }
+        }
+        // On Windows, a variable argument travels in a general register.
+        if let Some(count) = fixed_params.filter(|_| site.convention.is(Convention::Windows)) {
+            let unnamed = tables.params[result_count + count..]
+                .iter_mut()
+                .zip(&mut tables.values[count..]);
+            for (param, value) in unnamed.filter(|(param, _)| param.ty().is_float()) {
+                *param = Param::new(param.ty().as_int());
+                *value = self.builder.cast(Opcode::Bitcast, *value, param.ty());
             }
         }
 

@@ -55,6 +55,9 @@ impl<'s> Body<'_, 's, '_> {
         let access = self.access(ty, is_atomic, is_volatile)?;
         match ty.leaf() {
             _ if self.is_variable(pointer, address, ty) => self.access_variable(address, ty, None),
+            Some(leaf) if pointer.is_in_segment() => {
+                self.load_from_segment(address, leaf, is_atomic)
+            }
             Some(leaf) => self.emit(
                 if is_atomic {
                     Opcode::AtomicLoad
@@ -125,6 +128,9 @@ impl<'s> Body<'_, 's, '_> {
         let access = self.access(ty, is_atomic, is_volatile)?;
         if self.is_variable(pointer, address, ty) {
             return self.access_variable(address, ty, Some(value)).map(drop);
+        }
+        if pointer.is_in_segment() {
+            return self.store_to_segment(address, value, is_atomic);
         }
         let opcode = if is_atomic {
             Opcode::AtomicStore

@@ -17,6 +17,7 @@ mod constraints;
 mod empty_assembly;
 #[cfg(feature = "exceptions")]
 mod exceptions;
+mod hooks;
 mod instructions;
 mod intrinsics;
 mod locals;
@@ -27,6 +28,7 @@ mod phis;
 mod protector;
 mod reader;
 mod records;
+mod segments;
 mod sites;
 mod terminators;
 mod thread_locals;
@@ -35,7 +37,9 @@ mod updates;
 #[cfg(not(feature = "exceptions"))]
 mod without_exceptions;
 
-pub use assembly::{AssemblyArgument, AssemblyCall, InlineAssembly};
+pub use assembly::NO_ASSEMBLER;
 pub use constraints::{Choice, Constraint, Role};
+pub use hooks::{AssemblyArgument, AssemblyCall, TargetHooks};
 pub use reader::{FlaggedCall, FunctionReader};
 pub use records::{Description, Operand};
+pub use segments::NO_SEGMENTS;

@@ -219,6 +219,20 @@ impl<'s> Body<'_, 's, '_> {
                 Term::Bits { start, end } => self.bits_constant(ty, start, end),
                 Term::Undefined => self.undefined(ty),
                 Term::Address(Place::Global(id), offset) => self.global_address(id, offset),
+                Term::Address(Place::Label(label), offset)
+                    if let Some(&holder) = self
+                        .module
+                        .foreign_labels
+                        .get(&(self.module.labels[label.index()].at as u64)) =>
+                {
+                    self.ensure_open_block();
+                    let alignment = self.module.globals[holder.index()].alignment;
+                    let holder = self.global_address(holder, 0);
+                    let address = self
+                        .builder
+                        .load(Type::PTR, holder, Access::aligned(alignment));
+                    self.add_bytes(address, offset)
+                }
                 Term::Address(Place::Label(label), offset) => {
                     let block = self.labelled(label)?;
                     let address = self.builder.block_address(block);

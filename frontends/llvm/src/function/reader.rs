@@ -3,9 +3,9 @@
 //! The tables keep their room from one function to the next, so that reading seldom allocates. What
 //! they say about the latest function stays valid until the next is read.
 
-use super::assembly::InlineAssembly;
 use super::body::Body;
 use super::calls::Argument;
+use super::hooks::TargetHooks;
 use super::locals::Local;
 use super::operands::ConstantKey;
 use super::phis::PendingPhi;
@@ -22,8 +22,10 @@ use crate::types::{Composite, Ty, Types};
 use bumpalo::Bump;
 use bumpalo::collections::Vec;
 use dagling_core::arena::Arena;
-use dagling_core::error::Result;
-use dagling_core::ir::{Block, Builder, Error, Function, Param, Signature, Symbol, Value};
+use dagling_core::error::{Fault, Result};
+use dagling_core::ir::{
+    Block, Builder, Convention, Error, Function, Param, Signature, Symbol, Value,
+};
 use dagling_core::{ensure, fault};
 
 /// A call of a function that has `"dontcall-error"` or `"dontcall-warn"`.
@@ -57,6 +59,8 @@ pub struct FunctionReader<'s> {
     /// become such loads. With zero, which is the default, they stay calls.
     pub unaligned_bytes: u32,
     pub(super) has_atomics: bool,
+    /// In a survey, each unsupported construct so far, with its place.
+    pub(super) surveyed: Option<alloc::vec::Vec<(usize, Fault)>>,
     pub(super) handlers: Handlers,
     #[cfg(feature = "exceptions")]
     pub(super) type_numbers: Map<'s, crate::handlers::TypeInfo, u32>,
@@ -95,6 +99,7 @@ impl<'s> FunctionReader<'s> {
             marks_flagged_calls: false,
             unaligned_bytes: 0,
             has_atomics: false,
+            surveyed: None,
             handlers: Handlers::default(),
             #[cfg(feature = "exceptions")]
             type_numbers: Map::new(bump),
@@ -125,13 +130,13 @@ impl<'s> FunctionReader<'s> {
         self.read_with(module, id, arena, None)
     }
 
-    /// The same, with what builds its inline assembly.
+    /// The same, with `hooks` for what depends on the target.
     pub fn read_with<'a>(
         &mut self,
         module: &mut Module<'s>,
         id: GlobalId,
         arena: &'a mut Arena<'_>,
-        inline_assembly: Option<&mut dyn InlineAssembly>,
+        hooks: Option<&mut dyn TargetHooks>,
     ) -> Result<Function<'a>, TextError<'s>> {
         let source = module.source;
         let global = module
@@ -152,8 +157,25 @@ impl<'s> FunctionReader<'s> {
         self.source = source;
         self.function_start = header.start;
         let mut text = module.cursor(&(header.start..header.body.end));
-        let definable = header.attributes.check_definable(&mut text);
+        let mut definable = header.attributes.check_definable(&mut text);
+        if let (Some(found), Err(fault)) = (&mut self.surveyed, definable) {
+            found.push((text.at, fault));
+            definable = Ok(());
+        }
+        let mut forwarded = 0..0;
         let builder = match definable.and_then(|()| self.signature(&mut text, module, header)) {
+            Ok(signature) if header.forwards_arguments(source) => {
+                let spare = hooks.as_ref().map_or(alloc::vec::Vec::new(), |hooks| {
+                    hooks.spare_registers(&signature)
+                });
+                let params = [signature.params, &spare].concat();
+                let mut whole = signature.variadic(params.len());
+                whole.params = &params;
+                let mut builder = Builder::new(arena, &whole);
+                builder.attributes().extensions.forwards_arguments = hooks.is_some();
+                forwarded = signature.params.len()..params.len();
+                builder
+            }
             Ok(signature) => Builder::new(arena, &signature),
             Err(fault) => return Err(TextError::at_token(source, text.at, fault)),
         };
@@ -164,12 +186,13 @@ impl<'s> FunctionReader<'s> {
             module,
             tables: self,
             builder,
-            inline_assembly: inline_assembly.map(|user| user as &mut dyn InlineAssembly),
+            hooks: hooks.map(|user| user as &mut dyn TargetHooks),
             id,
             header,
             metadata,
             block,
             displaced_entry,
+            forwarded,
             next_number: 0,
         };
         let outcome = body.read();
@@ -186,6 +209,24 @@ impl<'s> FunctionReader<'s> {
         }
     }
 
+    /// Reads the function `id` as far as it can, and returns each unsupported attribute and statement
+    /// that it has passed over.
+    pub fn survey(
+        &mut self,
+        module: &mut Module<'s>,
+        id: GlobalId,
+        arena: &mut Arena<'_>,
+        hooks: Option<&mut dyn TargetHooks>,
+    ) -> alloc::vec::Vec<TextError<'s>> {
+        self.surveyed = Some(alloc::vec::Vec::new());
+        // Whatever ends it may only follow from what was skipped.
+        _ = self.read_with(module, id, arena, hooks);
+        let found = self.surveyed.take().unwrap_or_default().into_iter();
+        found
+            .map(|(at, fault)| TextError::at_token(module.source, at, fault))
+            .collect()
+    }
+
     /// Reads the latest function `id` again, with each flagged call going to its marker. The code
     /// of that function refers to a marker exactly if the call survives compilation.
     pub fn read_with_markers<'a>(
@@ -193,10 +234,10 @@ impl<'s> FunctionReader<'s> {
         module: &mut Module<'s>,
         id: GlobalId,
         arena: &'a mut Arena<'_>,
-        inline_assembly: Option<&mut dyn InlineAssembly>,
+        hooks: Option<&mut dyn TargetHooks>,
     ) -> Result<Function<'a>, TextError<'s>> {
         self.marks_flagged_calls = true;
-        let function = self.read_with(module, id, arena, inline_assembly);
+        let function = self.read_with(module, id, arena, hooks);
         self.marks_flagged_calls = false;
         function
     }
@@ -312,7 +353,31 @@ impl<'s> FunctionReader<'s> {
         module: &mut Module<'s>,
         header: &Header<'s>,
     ) -> Result<Signature<'_>> {
-        let convention = header.convention.check(module.arm_variant, text)?;
+        let mut convention = header.convention.check(module.arm_variant, text)?;
+        let attributes = &header.attributes;
+        ensure!(
+            !attributes.is_arm_handler || module.arm_variant.is_some(),
+            Unsupported,
+            "the target has no such kind of interrupt handler"
+        );
+        if attributes.extensions.interrupt.is_some() {
+            ensure!(
+                header.params.is_empty(),
+                Invalid,
+                "an interrupt handler has parameters"
+            );
+            convention = convention.replaced_by(Convention::Interrupt);
+        } else if attributes.preserves_everything && !convention.is(Convention::Interrupt) {
+            ensure!(
+                convention.is(Convention::C),
+                Unsupported,
+                "`no_caller_saved_registers` needs the C convention"
+            );
+            convention = convention.replaced_by(Convention::PreserveEverything);
+        }
+        if attributes.extensions.is_naked {
+            convention = convention.replaced_by(Convention::C);
+        }
         let types = &mut module.types;
         self.params.clear();
         self.flatten_result(types, header.result, header.result_attributes)?;

@@ -2,9 +2,9 @@
 
 use super::{Module, expect_end};
 use crate::attributes;
-use crate::attributes::{FunctionAttributes, ParamAttributes};
+use crate::attributes::{FunctionAttributes, ParamAttributes, SectionKind};
 use crate::conventions::NamedConvention;
-use crate::cursor::Cursor;
+use crate::cursor::{Cursor, find_far};
 use crate::globals::{Contents, Formal, GlobalId, Header};
 use crate::metadata::UNSUPPORTED_KIND;
 use bumpalo::collections::Vec;
@@ -36,11 +36,17 @@ impl<'s> Module<'s> {
             attributes::default_address_space(text)?;
             let word = text.peek_word();
             ensure!(
-                !matches!(word, b"gc" | b"prefix" | b"prologue" | b"partition"),
+                !matches!(word, b"gc" | b"prologue" | b"partition"),
                 Unsupported,
                 "unsupported property"
             );
-            if text.eat_word(b"personality") {
+            if text.eat_word(b"prefix") {
+                // It may name a global that comes later.
+                let at = text.at;
+                self.types.parse(text)?;
+                skip_constant(text)?;
+                self.prefixes.push((id, at..text.at));
+            } else if text.eat_word(b"personality") {
                 personality = self.personality(text)?;
             } else if !self.placement(text, id, &mut global)?
                 && !attributes.eat(text, &self.groups)?
@@ -48,6 +54,9 @@ impl<'s> Module<'s> {
                 break;
             }
         }
+        global.section = global
+            .section
+            .or(attributes.pragma_sections[SectionKind::Code as usize]);
         let body = text.at..end;
         if !is_definition {
             expect_end(text)?;
@@ -100,6 +109,19 @@ impl<'s> Module<'s> {
         Ok(is_named.then_some(at))
     }
 
+    /// Reads the `prefix` data of each function, once every global has its name.
+    pub(super) fn read_prefixes(&mut self, text: &mut Cursor<'s>) -> Result {
+        for (id, range) in self.prefixes.clone() {
+            *text = self.cursor(&range);
+            let ty = self.types.parse(text)?;
+            let size = self.types.layout(ty)?.size;
+            self.reserve(size)?;
+            let data = self.initializer(text, ty, false)?;
+            self.globals[id.index()].prefix = Some(self.bump.alloc(data));
+        }
+        Ok(())
+    }
+
     fn formals(&mut self, text: &mut Cursor<'s>) -> Result<(&'s [Formal<'s>], bool)> {
         let mut formals = Vec::new_in(self.bump);
         let mut is_variadic = false;
@@ -122,5 +144,31 @@ impl<'s> Module<'s> {
         }
         text.expect(b')')?;
         Ok((formals.into_bump_slice(), is_variadic))
+    }
+}
+
+/// Skips a constant: its words, up to a name, a string or the end of a group.
+fn skip_constant(text: &mut Cursor<'_>) -> Result {
+    let word = text.word();
+    let is_expression = word.first().is_some_and(u8::is_ascii_lowercase)
+        && !matches!(
+            word,
+            b"c" | b"null" | b"true" | b"false" | b"undef" | b"poison" | b"zeroinitializer"
+        );
+    while is_expression && !text.word().is_empty() {}
+    match text.peek() {
+        _ if !word.is_empty() && !is_expression && word != b"c" => Ok(()),
+        b'@' => text.name().map(drop),
+        b'"' => text.string().map(drop),
+        b'<' if text.ahead(1) == b'{' => {
+            text.advance(1);
+            text.skip_group()?;
+            text.expect(b'>')
+        }
+        b'<' => {
+            text.advance(find_far(text.rest(), 0, b">"));
+            text.expect(b'>')
+        }
+        _ => text.skip_group(),
     }
 }

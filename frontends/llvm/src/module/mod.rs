@@ -6,6 +6,7 @@
 mod attachments;
 pub(crate) mod constants;
 mod data;
+mod foreign_labels;
 mod headers;
 mod linker_notes;
 mod symbols;
@@ -89,6 +90,11 @@ pub struct Module<'s> {
     associations: Vec<'s, (GlobalId, usize)>,
     /// The text of each initializer and aliasee that has an address.
     data_texts: Vec<'s, Range<usize>>,
+    /// The text of each function's `prefix` data.
+    prefixes: Vec<'s, (GlobalId, Range<usize>)>,
+    /// The constant that holds the address of another function's block, by the place of that block's
+    /// name in the code.
+    pub(crate) foreign_labels: Map<'s, u64, GlobalId>,
     pub(crate) types: Types<'s>,
     pub(crate) groups: Groups<'s>,
     pub(crate) branch_weights: Map<'s, u64, (u32, u32)>,
@@ -140,6 +146,8 @@ impl<'s> Module<'s> {
             assembly: outline.assembly,
             associations: Vec::new_in(bump),
             data_texts: Vec::new_in(bump),
+            prefixes: Vec::new_in(bump),
+            foreign_labels: Map::new(bump),
             wants_unwind_rules: false,
             stack_guard: StackGuard::default(),
             relocation_model: RelocationModel::default(),
@@ -294,6 +302,8 @@ impl<'s> Module<'s> {
             self.resolve_alias(initializer.global)
                 .or_else(|fault| text.blame(initializer.text.start, fault))?;
         }
+        self.read_prefixes(text)?;
+        self.hold_foreign_labels();
         self.check_symbols(text)?;
         self.resolve_associations(text)?;
         self.declare_trap_handlers();

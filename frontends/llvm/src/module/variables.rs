@@ -124,6 +124,9 @@ impl<'s> Module<'s> {
         let mut attributes = FunctionAttributes::default();
         while attributes.eat(text, &self.groups)? {}
         attributes.check_definable(text)?;
+        if attributes.pragma_sections.iter().any(Option::is_some) {
+            global.pragma_sections = Some(self.bump.alloc(attributes.pragma_sections));
+        }
         expect_end(text)?;
         let is_special = is_special_name(global.name) || global.section == Some(b"llvm.metadata");
         if let (true, Contents::Variable(data)) = (is_special, global.contents) {

@@ -302,14 +302,14 @@ pub fn address_space(text: &mut Cursor<'_>) -> Result<Option<Type>> {
 #[cold]
 fn pointer_into_space(text: &mut Cursor<'_>) -> Result<Type> {
     text.expect(b'(')?;
-    // By LLVM's convention the others are not plain memory: segments, and pointers of another
+    // By LLVM's convention the others are not plain memory: another segment, and pointers of another
     // width.
-    let pointer = u8::try_from(text.peek_digits(0).0)
-        .ok()
-        .and_then(|space| Type::pointer(space.into()))
+    let space = Some(text.peek_digits(0).0).filter(|&space| space < 258);
+    let pointer = space
+        .and_then(|space| Type::pointer(space as u32))
         .ok_or(fault!(
             Unsupported,
-            "address spaces from 256 up are not supported"
+            "address spaces from 258 up are not supported"
         ))?;
     text.number()?;
     text.expect(b')')?;

@@ -1,0 +1,226 @@
+//! Builds what the reader of LLVM IR leaves to its user.
+
+use dagling_llvm::{AssemblyCall, NO_ASSEMBLER, NO_SEGMENTS, TargetHooks};
+use dagling_targets::error::{Fault, Result};
+use dagling_targets::lower::calls::ParamPlan;
+use dagling_targets::mir::{Location, Reg};
+use dagling_targets::{Builder, Param, Profile, Signature, Target, Type, Value, fault};
+
+use super::lowering::Call;
+use super::operands::{ANY_GENERAL, Operands};
+use super::values::{Known, known};
+use super::{Binding, Seat, Snippet, Statement, choice, segments};
+use crate::architecture::Architecture;
+use crate::architecture::inline::{Code, Dialect, Direction, GENERAL};
+
+const NO_SUCH_REGISTER: Fault = fault!(
+    Unsupported,
+    "this register cannot be accessed by name, unless it is reserved"
+);
+
+/// The hooks for one function.
+pub struct Hooks<'l> {
+    architecture: Architecture,
+    dialect: &'static Dialect,
+    target: &'l dyn Target,
+    has_assembler: bool,
+    /// The bytes of each statement, as far as they are known.
+    sizes: &'l [u32],
+    pub statements: Vec<Statement>,
+}
+
+impl<'l> Hooks<'l> {
+    /// Nothing for a target without registers.
+    pub fn new(
+        architecture: Architecture,
+        target: &'l dyn Target,
+        has_assembler: bool,
+        sizes: &'l [u32],
+    ) -> Option<Self> {
+        let dialect = architecture.description().elf?.inline;
+        Some(Self {
+            architecture,
+            dialect,
+            target,
+            has_assembler,
+            sizes,
+            statements: vec![],
+        })
+    }
+
+    /// Whether an instruction can reach the memory at a near symbol without a register.
+    fn has_near_memory(&self) -> bool {
+        self.architecture == Architecture::X86
+            && !self.target.legality().profile.has(Profile::LARGE_MODEL)
+    }
+
+    fn check_segments(&self) -> Result {
+        if self.architecture == Architecture::X86 {
+            Ok(())
+        } else {
+            Err(NO_SEGMENTS)
+        }
+    }
+
+    fn operands(&self) -> Operands {
+        let usable =
+            self.target.registers().allocatable - self.target.legality().profile.reserved();
+        Operands::new(self.dialect, usable)
+    }
+
+    fn build(
+        &mut self,
+        builder: &mut Builder<'_>,
+        operands: Operands,
+        body: Snippet,
+        at: usize,
+    ) -> Vec<Value> {
+        let number = self.statements.len();
+        let bytes = self.sizes.get(number).copied().unwrap_or(0);
+        let (statement, values) = operands.build(builder, (number, bytes), body, at);
+        self.statements.push(statement);
+        values
+    }
+
+    /// The text that moves the register `name` to or from `$0`, and the operands that it has after that.
+    fn access(&self, name: &[u8], direction: Direction, own: Seat) -> Result<Snippet> {
+        if !self.has_assembler {
+            return Err(NO_ASSEMBLER);
+        }
+        let own = Binding::Register(own, Type::PTR);
+        if let Some(code) = choice::named(self.dialect, name) {
+            // What a register holds that is allocated is no business of the program, unless it is the
+            // frame pointer.
+            let frame_pointer = self
+                .target
+                .primitives()
+                .map(|steps| steps.conventions().frame_pointer);
+            let is_kept = |reg: Reg| {
+                !self.operands().usable.contains(reg)
+                    || Some(reg) == frame_pointer && direction == Direction::Read
+            };
+            let Code::Register(reg, 1) = code else {
+                return Err(NO_SUCH_REGISTER);
+            };
+            if reg.bank() != usize::from(GENERAL) || !is_kept(reg) {
+                return Err(NO_SUCH_REGISTER);
+            }
+            let named = Binding::Register(Seat::Named(reg), Type::PTR);
+            let ends = if direction == Direction::Read {
+                [own, named]
+            } else {
+                [named, own]
+            };
+            return Ok(Snippet::new(self.dialect.copy, ends));
+        }
+        let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_:".contains(byte);
+        let name = str::from_utf8(name)
+            .ok()
+            .filter(|_| name.iter().all(is_name));
+        let template = name
+            .and_then(|name| (self.dialect.system_register)(&name.to_ascii_lowercase(), direction));
+        Ok(Snippet::new(&template.ok_or(NO_SUCH_REGISTER)?, [own]))
+    }
+}
+
+impl TargetHooks for Hooks<'_> {
+    fn call(&mut self, builder: &mut Builder<'_>, given: &AssemblyCall<'_>) -> Result<Vec<Value>> {
+        if !self.has_assembler {
+            return Err(NO_ASSEMBLER);
+        }
+        let call = Call::new(
+            builder,
+            self.target.legality(),
+            self.operands(),
+            self.has_near_memory(),
+        );
+        call.lower(given, |builder, operands, body| {
+            self.build(builder, operands, body, given.at)
+        })
+    }
+
+    fn read_register(
+        &mut self,
+        builder: &mut Builder<'_>,
+        name: &[u8],
+        ty: Type,
+        at: usize,
+    ) -> Result<Value> {
+        let mut operands = self.operands();
+        operands.touches_memory = true;
+        let (output, seat) = operands.output(ANY_GENERAL, ty);
+        let body = self.access(name, Direction::Read, seat)?;
+        Ok(self.build(builder, operands, body, at)[output])
+    }
+
+    fn write_register(
+        &mut self,
+        builder: &mut Builder<'_>,
+        name: &[u8],
+        value: Value,
+        at: usize,
+    ) -> Result {
+        let direction = match known(builder, value) {
+            Some(Known::Number([number, _])) => Direction::WriteNumber(number),
+            _ => Direction::Write,
+        };
+        let mut operands = self.operands();
+        operands.touches_memory = true;
+        let body = self.access(name, direction, operands.input(ANY_GENERAL, value))?;
+        self.build(builder, operands, body, at);
+        Ok(())
+    }
+
+    fn load_from_segment(
+        &mut self,
+        builder: &mut Builder<'_>,
+        address: Value,
+        ty: Type,
+    ) -> Result<Value> {
+        self.check_segments()?;
+        segments::load(builder, self.target.legality(), address, ty)
+    }
+
+    fn store_to_segment(
+        &mut self,
+        builder: &mut Builder<'_>,
+        address: Value,
+        value: Value,
+    ) -> Result {
+        self.check_segments()?;
+        segments::store(builder, self.target.legality(), address, value)
+    }
+
+    fn spare_registers(&self, signature: &Signature<'_>) -> Vec<Param> {
+        let legality = self.target.legality();
+        let mut params = signature.params.to_vec();
+        // Floats are in the registers of vectors, on the targets that do not pass them as integers.
+        let types = [Some(legality.word()), Type::I32.vector(4)];
+        for ty in types
+            .into_iter()
+            .flatten()
+            .filter(|&ty| legality.is_legal_type(ty))
+        {
+            params.push(Param::new(ty));
+            while ends_in_register(self.target, signature, &params) {
+                params.push(Param::new(ty));
+            }
+            params.pop();
+        }
+        params.split_off(signature.params.len())
+    }
+}
+
+/// Whether the last of `params` would be in a register, if they were those of `signature`.
+fn ends_in_register(target: &dyn Target, signature: &Signature<'_>, params: &[Param]) -> bool {
+    let mut whole = signature.variadic(params.len());
+    whole.params = params;
+    let Ok(mut plan) = ParamPlan::past_result_pointer(target, &whole) else {
+        return false;
+    };
+    let mut last = None;
+    while let Ok(Some((part, location))) = plan.next(params) {
+        last = Some((part.param + 1, location));
+    }
+    matches!(last, Some((count, Location::Reg(_))) if count == params.len())
+}
