@@ -9,6 +9,7 @@ mod outputs;
 mod requests;
 mod sections;
 mod thumb;
+mod toolchains;
 mod tuning;
 
 use std::fs;

@@ -9,6 +9,7 @@ mod conventions;
 mod emission;
 mod errata;
 mod exceptions;
+mod extensions;
 mod far_branches;
 mod freestanding;
 mod from_c;

@@ -13,9 +13,9 @@ mod encoding;
 mod extension;
 mod features;
 mod frame;
+mod interrupts;
 #[cfg(feature = "intrinsics")]
 mod intrinsics;
-mod interrupts;
 mod jump_tables;
 mod legality;
 mod lowering;

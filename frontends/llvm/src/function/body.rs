@@ -17,7 +17,7 @@ use crate::mnemonics::Mnemonic;
 use crate::module::{Module, expect_end};
 use crate::types::Ty;
 use dagling_core::error::{ErrorKind, Fault, Result};
-use dagling_core::ir::{Block, Builder, Value};
+use dagling_core::ir::{Block, Builder, Phase, Value};
 use dagling_core::{ensure, fault};
 
 /// A function being read.
@@ -124,7 +124,7 @@ impl<'s> Body<'_, 's, '_> {
         else {
             return Err(fault);
         };
-        if fault.0.kind == ErrorKind::Unsupported {
+        if fault.during(Phase::Build).kind() == ErrorKind::Unsupported {
             found.push((self.text.at, fault));
         }
         self.text.at = at;

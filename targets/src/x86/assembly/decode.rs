@@ -216,6 +216,10 @@ impl Head {
         };
         let has_width = encoding.has(SIZED) || encoding.has(WIDE) == self.is_wide();
         let has_modrm = match (encoding.fields, next) {
+            // An x87 instruction without operands shares its opcode with those that access memory.
+            (Fields::Bare, Some(..0xC0)) if matches!((self.map, self.opcode), (0, 0xD8..=0xDF)) => {
+                false
+            }
             (Fields::Bare, _) => true,
             (Fields::Digit(digit), Some(modrm)) if digit != modrm >> 3 & 7 => false,
             (_, Some(0xC0..)) => !syntax.contains("Mm"),
