@@ -79,20 +79,18 @@ fn what_is_out_of_scope_is_named() {
             "call void asm sideeffect \"nop\", \"\"()",
             "inline assembly",
         ),
-        ("%y = call i64 asm \"\", \"={rsp}\"()", "reads a register"),
+        ("%y = call i64 asm \"\", \"={rsp}\"()", "inline assembly"),
         ("%y = load <vscale x 4 x i32>, ptr %p", "scalable vectors"),
         ("call void @g(ptr swifterror %p)", "`swifterror`"),
         ("call void @g(ptr nest %p)", "`nest`"),
         ("%y = alloca inalloca i32", "`inalloca`"),
         ("call ghccc void @g()", "`ghccc`"),
         ("call void @g() [ \"deopt\"() ]", "operand bundles"),
-        (
-            "%y = load i64, ptr addrspace(257) null",
-            "address spaces from 256",
-        ),
+        ("%y = atomicrmw add ptr addrspace(257) null, i64 1 monotonic", "only a load or a store"),
+ ("%y = load {i8, i8}, ptr addrspace(256) null", "only a load or a store"),
         (
             "%y = load i32 addrspace(270)*, ptr %p",
-            "address spaces from 256",
+            "address spaces from 258",
         ),
         (
             "call void @g() \"no_callee_saved_registers\"",
@@ -110,22 +108,21 @@ fn what_is_out_of_scope_is_named() {
         ("module asm \"nop\"", "inline assembly"),
         ("target datalayout = \"E-p:64:64\"", "big-endian"),
         (
-            "define void @f() #0 {\n ret void\n}\nattributes #0 = { nounwind naked }",
-            "`naked`",
+            "define void @f() #0 {\n call void @f()\n unreachable\n}\nattributes #0 = { nounwind naked }", "a naked function needs a frame",
         ),
-        ("define void @f() prefix i32 1 {\n ret void\n}", "`prefix`"),
+        ("define void @f() prologue i32 1 {\n ret void\n}", "`prologue`"),
         (
-            "define void @f() \"zero-call-used-regs\"=\"all\" {\n ret void\n}",
+            "define void @f() \"zero-call-used-regs\"=\"some\" {\n ret void\n}",
             "zero-call-used-regs",
         ),
         (
             "define void @f() nocf_check {\n ret void\n}",
             "`nocf_check`",
         ),
-        (
-            "@a = global i8 1 #0\nattributes #0 = { \"data-section\"=\".own\" }",
-            "data-section",
-        ),
+        ("define void @f() \"interrupt\"=\"machine\" {\n ret void\n}", "no such kind of interrupt handler"),
+("define void @f() \"interrupt\"=\"IRQ\" {\n ret void\n}", "no such kind of interrupt handler"),
+("define x86_intrcc void @f(i32 %a) {\n ret void\n}", "a `byval` frame"),
+("define win64cc void @f(i128 %a) {\n ret void\n}", "by its address"),
         (
             "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"Code Model\", i32 5}",
             "code models",
@@ -138,7 +135,7 @@ fn what_is_out_of_scope_is_named() {
             "target datalayout = \"e-p:64:64-p1:32:32\"",
             "differ in width",
         ),
-        ("@f = ifunc void (), ptr @f", "indirect functions"),
+        ("@f = ifunc void (), ptr @f", "cycle"),
         ("$c = comdat largest", "`largest`"),
         (
             "@a = global i64 mul (i64 ptrtoint (ptr @a to i64), i64 2)",

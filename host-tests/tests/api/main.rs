@@ -15,7 +15,7 @@ use items::Crate;
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/api");
 const LIBRARIES: [&str; 2] = ["dagling-core", "dagling-targets"];
 const PACKAGES: [&str; 3] = ["dagling-capi", "dagling-core", "dagling-targets"];
-const UNSTABLE_FEATURES: [&str; 4] = ["assembly", "inspect", "intrinsics", "llvm-ir"];
+const UNSTABLE_FEATURES: [&str; 5] = ["assembly", "extensions", "inspect", "intrinsics", "llvm-ir"];
 
 fn list(value: &Value) -> &[Value] {
     value
