@@ -99,7 +99,11 @@ impl Assembled {
         // Subsections and literal pools go at the end of the stand-in.
         let tail = made.get(text.size as usize..).unwrap_or_default();
         // GNU as may pad the section.
-        let tail = if *tail == image.dialect.inline.padding(tail.len()) { &[] } else { tail };
+        let tail = if *tail == image.dialect.inline.padding(tail.len()) {
+            &[]
+        } else {
+            tail
+        };
         ensure!(
             tail.is_empty() || section.size == text.offset + text.size,
             "in the large model, inline assembly cannot have a subsection or a literal pool"
@@ -431,7 +435,12 @@ impl Merger<'_, '_> {
                         .map(|text| text.bytes.start..text.bytes.start + text.length),
                 );
             }
-            written.push(start.size..section.size.min(self.image.sections[start.section.0].size - start.offset));
+            written.push(
+                start.size
+                    ..section
+                        .size
+                        .min(self.image.sections[start.section.0].size - start.offset),
+            );
             let ends = own
                 .iter()
                 .skip(1)

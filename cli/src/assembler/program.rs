@@ -126,7 +126,13 @@ fn flags(program: &Path, image: &Image<'_>) -> Vec<String> {
         return of_llvm_mc.map(String::from).collect();
     }
     if !name.contains("clang") {
-        return image.dialect.inline.gnu_flags.iter().map(|&flag| flag.into()).collect();
+        return image
+            .dialect
+            .inline
+            .gnu_flags
+            .iter()
+            .map(|&flag| flag.into())
+            .collect();
     }
     let mut flags = vec!["-cc1as".to_owned()];
     for (flag, values) in of_llvm_mc.filter_map(|flag| flag.split_once('=')) {

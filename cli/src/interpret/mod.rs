@@ -18,7 +18,7 @@ use crate::program::Program;
 use crate::report::describe;
 use crate::settings::Settings;
 use anyhow::{Context, Result, anyhow, ensure};
-use dagling_llvm::{Bump, FunctionReader};
+use dagling_llvm::{Bump, FunctionReader, Module};
 use dagling_targets::ir::interpret::interpreted_address;
 use dagling_targets::{Arena, Function};
 use machine::Machine;
@@ -42,7 +42,13 @@ pub unsafe fn run(
     };
     let work = || {
         let bump = Bump::new();
-        let mut image = Image::new(Program::read(source, path, settings, &bump)?)?;
+        let mut program = Program::read(source, path, settings, &bump)?;
+        program.discard_unused_functions();
+        ensure!(
+            !needs_machine_code(&program.module),
+            "{path}: the interpreter cannot have inline assembly, `prefix` data or patchable entries"
+        );
+        let mut image = Image::new(program)?;
         let functions = place(&mut image, path, settings, &bump)?;
         let loaded = Loaded::new(&image)?;
         let machine = Machine::new(&image, &loaded, functions)?;
@@ -126,4 +132,13 @@ fn settle_block_addresses(image: &mut Image<'_>, blocks: SectionId) -> Result<()
         }
     }
     Ok(())
+}
+
+fn needs_machine_code(module: &Module<'_>) -> bool {
+    let mut functions = module
+        .defined_functions()
+        .into_iter()
+        .map(|id| &module.globals[id.index()]);
+    !module.assembly.is_empty()
+        || functions.any(|function| function.prefix.is_some() || function.patchable().is_some())
 }

@@ -90,10 +90,9 @@ impl FloatStack {
         for (depth, &ty) in outputs.iter().enumerate() {
             operands.after.push(access("fstp", ty, depth)?);
         }
-        let is_left = |&depth: &usize| {
-            !self.clobbered[depth] && !(self.named[depth] && depth < outputs.len())
-        };
-        let left = (0..inputs.len()).filter(is_left);
+        let is_popped =
+            |depth: usize| self.clobbered[depth] || self.named[depth] && depth < outputs.len();
+        let left = (0..inputs.len()).filter(|&depth| !is_popped(depth));
         operands
             .after
             .extend(left.map(|_| Snippet::new("fstp %st(0)", [])));

@@ -198,7 +198,6 @@ fn ties_that_empty_assembly_cannot_honour_are_refused() {
             "indirect or an aggregate",
         ),
         (r#"double asm "", "=r,0"(float 1.0)"#, "cannot be converted"),
-        
         (
             r#"void asm "", "=*rm,0"(ptr null, i32 1)"#,
             "no `elementtype`",

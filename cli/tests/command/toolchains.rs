@@ -148,6 +148,85 @@ fn only_assembly_and_bitcode_need_another_program() {
 }
 
 #[test]
+fn what_a_target_lacks_is_refused() {
+    let function = |head: &str, body: &str| format!("define {head} {{\n  {body}\n  ret void\n}}\n");
+    let cases = [
+        (
+            "x86_64",
+            function("void @f() naked", "call void @f()"),
+            "a naked function needs a frame",
+        ),
+        (
+            "x86_64",
+            function("void @f() \"interrupt\"=\"machine\"", ""),
+            "no such kind of interrupt handler",
+        ),
+        (
+            "x86_64",
+            function("x86_intrcc void @f(i32 %a)", ""),
+            "a `byval` frame",
+        ),
+        (
+            "x86_64",
+            function("void @f(ptr %p)", "call x86_intrcc void %p()"),
+            "cannot be called",
+        ),
+        (
+            "x86_64",
+            function("win64cc void @f(i128 %a)", ""),
+            "by its address",
+        ),
+        (
+            "aarch64",
+            function("win64cc void @f()", ""),
+            "only on x86-64",
+        ),
+        (
+            "aarch64",
+            function("void @f()", "store i8 0, ptr addrspace(256) null"),
+            "only when compiling for x86-64",
+        ),
+        (
+            "riscv32",
+            function("void @f() \"zero-call-used-regs\"=\"all\"", ""),
+            "only on x86-64 and AArch64",
+        ),
+        (
+            "hexagon",
+            function("void @f() \"patchable-function-entry\"=\"1\"", ""),
+            "a patchable entry",
+        ),
+        (
+            "wasm32",
+            function("win64cc void @f()", ""),
+            "only on x86-64",
+        ),
+        (
+            "wasm32",
+            function("void @f() prefix i32 1", ""),
+            "`prefix` data",
+        ),
+        (
+            "wasm32",
+            function("void @f()", "") + "@g = ifunc void (), ptr @f",
+            "`ifunc`",
+        ),
+        (
+            "wasm32",
+            "module asm \"nop\"".into(),
+            "module-level inline assembly",
+        ),
+    ];
+    for (triple, text, cause) in cases {
+        fail(
+            &folder_with(&[("a.ll", &text)]),
+            &format!("dagling check -mtriple={triple} a.ll"),
+            cause,
+        );
+    }
+}
+
+#[test]
 fn check_counts_each_distinct_problem() {
     let text = "define i32 @first(i32 %0) safestack {
           %2 = call i32 @llvm.no.such(i32 %0)

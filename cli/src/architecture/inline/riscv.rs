@@ -32,11 +32,11 @@ pub static RV32: Dialect = Dialect {
         "riscv64-unknown-elf-as",
         "riscv32-unknown-elf-as",
     ],
-    gnu_flags: &["-march=rv32gc_zba_zbb_zbc_zbs", "-mabi=ilp32"],
+    gnu_flags: &["-march=rv32gc_zba_zbb_zbc_zbs", "-mabi=ilp32", "-mno-relax"],
 };
 
 pub static RV64: Dialect = Dialect {
-    gnu_flags: &["-march=rv64gc_zba_zbb_zbc_zbs", "-mabi=lp64"],
+    gnu_flags: &["-march=rv64gc_zba_zbb_zbc_zbs", "-mabi=lp64", "-mno-relax"],
     ..RV32
 };
 
