@@ -154,7 +154,7 @@ fn compile_unit<'s>(
     let mut unit =
         Unit::new(&program.module, target.clone(), level).with_context(|| task.path.to_owned())?;
     task.run(&mut program, bump, |_, compiled| {
-        unit.define(&compiled);
+        unit.define(&compiled)?;
         remarks.add(compiled);
         Ok(())
     })?;

@@ -93,6 +93,9 @@ pub struct TargetFlags {
     /// What code may assume about its address [default: pic, or static for WebAssembly, Hexagon, RV32 and Thumb]
     #[arg(long, value_name = "MODEL")]
     relocation_model: Option<Relocations>,
+    /// Whether WebAssembly catches exceptions with `try`, or else with `try_table` [default: true]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    wasm_use_legacy_eh: Option<bool>,
     #[command(flatten)]
     kernel: Box<KernelFlags>,
 }
@@ -337,6 +340,10 @@ impl TargetFlags {
             ..common.settings()
         };
         self.kernel.apply(&mut settings);
+        if self.wasm_use_legacy_eh == Some(false) {
+            let changes = [&settings.features, "+exnref"];
+            settings.features = changes.join(",").trim_start_matches(',').into();
+        }
         match self.relocation_model {
             Some(Relocations::Pic) => settings.options.relocation_model = RelocationModel::Pic,
             Some(Relocations::Static) => {

@@ -112,6 +112,30 @@ pub fn share<T>(items: impl IntoIterator<Item = T>, part: usize, parts: usize) -
         .collect()
 }
 
+/// Where Cargo has unpacked the dependency `name` of the package in `folder`.
+pub fn package_folder(folder: &str, name: &str) -> Result<PathBuf> {
+    let mut cargo = std::process::Command::new("cargo");
+    cargo.args([
+        "metadata",
+        "--all-features",
+        "--format-version=1",
+        "--filter-platform=host-tuple",
+    ]);
+    let metadata = compare::output_of(cargo.current_dir(folder))?;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    let mut packages = metadata["packages"].as_array().into_iter().flatten();
+    packages
+        .find(|package| package["name"] == name)
+        .and_then(|package| {
+            Some(
+                Path::new(package["manifest_path"].as_str()?)
+                    .parent()?
+                    .into(),
+            )
+        })
+        .ok_or_else(|| anyhow::anyhow!("no package `{name}`"))
+}
+
 /// Fails, with a line for each named failure, if there is any.
 pub fn gather(outcomes: impl Iterator<Item = (impl std::fmt::Display, Result<()>)>) -> Result<()> {
     let failures: Vec<_> = outcomes

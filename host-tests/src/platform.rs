@@ -283,7 +283,17 @@ pub const HEXAGON: Platform = Platform {
     },
 };
 
-const WASM_MVP: Platform = Platform {
+/// It catches exceptions with `try_table`, which Debian's Node.js is too old for.
+pub const WASM_IN_BROWSER: Platform = Platform {
+    name: "wasm32-exnref",
+    cpu: "",
+    features: "+exnref",
+    clang_flags: "",
+    runner: "node fixtures/wasm/browser.mjs",
+    ..WASM_MVP
+};
+
+pub const WASM_MVP: Platform = Platform {
     name: "wasm32-mvp",
     triple: "wasm32-wasi",
     cpu: "mvp",

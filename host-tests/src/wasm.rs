@@ -19,6 +19,7 @@ pub fn features_of(target: &Wasm) -> Result<WasmFeatures> {
                     "atomics" => WasmFeatures::THREADS,
                     "bulk-memory" => WasmFeatures::BULK_MEMORY,
                     "bulk-memory-opt" => WasmFeatures::BULK_MEMORY_OPT,
+                    "exnref" => WasmFeatures::EXCEPTIONS,
                     "multivalue" | "multivalue-abi" => WasmFeatures::MULTI_VALUE,
                     "mutable-globals" => WasmFeatures::MUTABLE_GLOBAL,
                     "nontrapping-fptoint" => WasmFeatures::SATURATING_FLOAT_TO_INT,
@@ -30,6 +31,15 @@ pub fn features_of(target: &Wasm) -> Result<WasmFeatures> {
                     _ => bail!("the validator has no feature for `{name}`"),
                 })
         })
+}
+
+/// Code that throws or catches needs no feature to be named.
+fn features_of_unit(unit: &Unit<'_>) -> Result<WasmFeatures> {
+    let mut features = features_of(&unit.target)?;
+    if unit.has_exceptions && !unit.target.has_feature("exnref") {
+        features |= WasmFeatures::EXCEPTIONS | WasmFeatures::LEGACY_EXCEPTIONS;
+    }
+    Ok(features)
 }
 
 pub fn validate(module: &[u8], features: WasmFeatures) -> Result<()> {
@@ -54,7 +64,7 @@ pub fn settings(way: Way, cpu: &str, features: &str) -> Settings {
 
 /// An object imports the stack pointer, a mutable global, and the linker leaves no trace of that.
 pub fn object(unit: Unit<'_>) -> Result<Vec<u8>> {
-    let features = features_of(&unit.target)? | WasmFeatures::MUTABLE_GLOBAL;
+    let features = features_of_unit(&unit)? | WasmFeatures::MUTABLE_GLOBAL;
     let object = unit.object()?;
     validate(&object, features).map(|()| object)
 }
@@ -78,7 +88,7 @@ pub fn complete_module_with_stack(
     let bump = Bump::new();
     let unit = unit(ir, settings, &bump)?;
     let module = unit.complete_module(Some(stack_bytes))?;
-    validate(&module, features_of(&unit.target)?).map(|()| module)
+    validate(&module, features_of_unit(&unit)?).map(|()| module)
 }
 
 /// The programs in `fixtures/wasm/`, each with its whole text, the features that it needs, and what

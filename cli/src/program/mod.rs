@@ -82,6 +82,9 @@ impl<'s> Program<'s> {
         if let Some(variant) = abi.arm_variant {
             module.use_arm_variant(variant);
         }
+        if architecture.description().elf.is_none() {
+            module.use_webassembly();
+        }
         if module.globals.iter().any(Global::wants_stack_protector) {
             let places = &architecture.description().guard;
             module.stack_guard = stack_guard::locate(&mut module, places, triple)

@@ -151,6 +151,7 @@ impl Writer<'_, '_> {
             Kind::Table { ty, size, .. } => {
                 writeln!(out, "\t.tabletype\t{name}, {}, {size}", value_type(ty))?
             }
+            Kind::Tag { .. } => writeln!(out, "\t.tagtype\t{name} i32")?,
             Kind::Data(_) | Kind::Alias { .. } => {}
         }
         let outside_names = match item.is_defined() {
@@ -232,13 +233,15 @@ impl Writer<'_, '_> {
             Kind::Global { first: Some(_), .. }
             | Kind::Table {
                 is_defined: true, ..
-            } => Ok(writeln!(self.out, "\n\t.text\n{name}:")?),
+            }
+            | Kind::Tag { is_defined: true } => Ok(writeln!(self.out, "\n\t.text\n{name}:")?),
             Kind::Function { body: None, .. }
             | Kind::Data(None)
             | Kind::Global { first: None, .. }
             | Kind::Table {
                 is_defined: false, ..
             }
+            | Kind::Tag { is_defined: false }
             | Kind::Alias { .. } => Ok(()),
         }
     }

@@ -58,7 +58,11 @@ impl Unit<'_> {
             Kind::Function { ty, .. } => ty.len(),
             Kind::Data(Some(datum)) if datum.pointers.is_empty() => datum.bytes.len(),
             Kind::Data(Some(datum)) => datum.size as usize + BYTES_EACH * datum.pointers.len(),
-            Kind::Data(None) | Kind::Global { .. } | Kind::Table { .. } | Kind::Alias { .. } => 0,
+            Kind::Data(None)
+            | Kind::Global { .. }
+            | Kind::Table { .. }
+            | Kind::Tag { .. }
+            | Kind::Alias { .. } => 0,
         };
         let names = [
             Some(&*item.name),

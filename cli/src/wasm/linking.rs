@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use dagling_llvm::Linkage;
-use wasm_encoder::{CustomSection, DataSymbolDefinition, Encode, SymbolTable};
+use wasm_encoder::{CustomSection, Encode, SymbolTable};
 
 use super::numbering::{List, Numbers};
 use super::{Datum, Item, ItemId, Kind, Unit};
@@ -19,6 +19,15 @@ enum Subsection {
     Segments = 5,
     Constructors,
     Comdats,
+    Symbols,
+}
+
+enum SymbolKind {
+    Function,
+    Data,
+    Global,
+    Tag = 4,
+    Table,
 }
 
 /// A constant or an offset is a padded number in code, and a word is four bytes of data.
@@ -32,6 +41,7 @@ pub(super) enum RelocationType {
     AddressWord,
     TypeIndex(u32),
     GlobalIndex,
+    TagIndex,
     RelativeAddressConstant,
     RelativeFunctionConstant,
     TableIndex,
@@ -51,6 +61,7 @@ impl RelocationType {
             Self::AddressWord => (5, true),
             Self::TypeIndex(_) => (6, false),
             Self::GlobalIndex => (7, false),
+            Self::TagIndex => (10, false),
             Self::RelativeAddressConstant => (11, true),
             Self::RelativeFunctionConstant => (12, false),
             Self::TableIndex => (20, false),
@@ -111,7 +122,6 @@ pub(super) fn relocation_section(
 impl Unit<'_> {
     pub(super) fn linking_section(&self, numbers: &Numbers) -> CustomSection<'static> {
         let mut bytes = vec![VERSION];
-        self.symbol_table(numbers).encode(&mut bytes);
         let mut segments = List::default();
         let mut constructors = List::default();
         for item in &self.items {
@@ -127,6 +137,7 @@ impl Unit<'_> {
         }
         let comdats = self.comdats(numbers);
         let lists = [
+            (Subsection::Symbols, self.symbol_table(numbers)),
             (Subsection::Segments, segments),
             (Subsection::Constructors, constructors),
             (Subsection::Comdats, comdats),
@@ -141,8 +152,8 @@ impl Unit<'_> {
         }
     }
 
-    fn symbol_table(&self, numbers: &Numbers) -> SymbolTable {
-        let mut table = SymbolTable::new();
+    fn symbol_table(&self, numbers: &Numbers) -> List {
+        let mut table = List::default();
         let mut ids = self
             .ids()
             .filter(|id| numbers.symbols[id.0].is_some())
@@ -166,7 +177,7 @@ impl Unit<'_> {
                 (item.is_retained, SymbolTable::WASM_SYM_NO_STRIP),
                 (self.original(id).is_thread_local, THREAD_LOCAL_SYMBOL),
             ];
-            let flags = flags
+            let flags: u32 = flags
                 .into_iter()
                 .filter_map(|(holds, flag)| holds.then_some(flag))
                 .sum();
@@ -176,19 +187,26 @@ impl Unit<'_> {
             } else {
                 0
             };
-            match &self.original(id).kind {
-                Kind::Function { .. } | Kind::Alias { .. } => table.function(flags, index, name),
-                Kind::Global { .. } => table.global(flags, index, name),
-                Kind::Table { .. } => table.table(flags, index, name),
-                Kind::Data(datum) => {
-                    let place = datum.as_ref().map(|datum| DataSymbolDefinition {
-                        index,
-                        offset,
-                        size: datum.size - offset,
-                    });
-                    table.data(flags, &item.name, place)
-                }
-            };
+            let original = &self.original(id).kind;
+            let bytes = table.entry();
+            bytes.push(match original {
+                Kind::Function { .. } | Kind::Alias { .. } => SymbolKind::Function,
+                Kind::Data(_) => SymbolKind::Data,
+                Kind::Global { .. } => SymbolKind::Global,
+                Kind::Tag { .. } => SymbolKind::Tag,
+                Kind::Table { .. } => SymbolKind::Table,
+            } as u8);
+            flags.encode(bytes);
+            if let Kind::Data(datum) = original {
+                item.name.encode(bytes);
+                let place = datum
+                    .iter()
+                    .flat_map(|datum| [index, offset, datum.size - offset]);
+                place.for_each(|number| number.encode(bytes));
+            } else {
+                index.encode(bytes);
+                name.into_iter().for_each(|name| name.encode(bytes));
+            }
         }
         table
     }
@@ -220,7 +238,8 @@ impl Unit<'_> {
         let used = self
             .target
             .feature_names()
-            .filter(|&name| name != "multivalue-abi")
+            .filter(|&name| !["multivalue-abi", "exnref"].contains(&name))
+            .chain(self.has_exceptions.then_some("exception-handling"))
             .map(|name| (b'+', name));
         used.chain(self.is_single_threaded.then_some((b'-', "shared-mem")))
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result, ensure};
 use dagling_targets::Relocation;
-use dagling_targets::wasm::assembly::{Immediate, Instruction, Reader};
+use dagling_targets::wasm::assembly::{EXNREF, Immediate, Instruction, Reader};
 use dagling_targets::wasm::{Use, type_named};
 
 use super::assembly::{Writer, signature, value_type, value_types};
@@ -22,8 +22,8 @@ struct Listing<'l> {
     relocations: &'l [Relocation],
     locals: Vec<&'static str>,
     stack: Vec<&'static str>,
-    /// Each with the height of the stack at its start.
-    scopes: Vec<(String, usize)>,
+    /// Each with the height of the stack at its start, and the type of its result.
+    scopes: Vec<(String, usize, Option<&'static str>)>,
     out: String,
 }
 
@@ -37,12 +37,9 @@ impl Writer<'_, '_> {
         let params = locals.len();
         let runs = reader.unsigned().unwrap_or(0);
         for (count, ty) in (0..runs).map_while(|_| reader.unsigned().zip(reader.byte())) {
-            locals.extend(std::iter::repeat_n(
-                value_type(type_named(ty)),
-                count as usize,
-            ));
+            locals.extend(std::iter::repeat_n(name_of_type(ty), count as usize));
         }
-        let scopes = vec![("function".into(), 0)];
+        let scopes = vec![("function".into(), 0, None)];
         let relocations = &body.relocations[..];
         let mut listing = Listing {
             writer: self,
@@ -75,6 +72,14 @@ impl Writer<'_, '_> {
         }
         self.out += &out;
         Ok(())
+    }
+}
+
+fn name_of_type(byte: u8) -> &'static str {
+    if byte == EXNREF {
+        "exnref"
+    } else {
+        value_type(type_named(byte))
     }
 }
 
@@ -134,6 +139,7 @@ impl Listing<'_> {
         let mnemonic = inst.to_string();
         let mut operands = vec![];
         let mut named = None;
+        let mut result = None;
         let number = if let Some(Immediate::Number(number, _)) = inst.immediates[0] {
             number
         } else {
@@ -147,6 +153,7 @@ impl Listing<'_> {
                 }
                 Immediate::Number(..) if mnemonic.ends_with("call_indirect") => {}
                 Immediate::Number(number, _) => operands.push(number.to_string()),
+                Immediate::Type(byte) => result = Some(name_of_type(byte)),
                 Immediate::Alignment(power) => write!(operands[0], ":p2align={power}")?,
                 Immediate::Bytes(bytes) if bytes.len() < 16 => return self.float(bytes),
                 Immediate::Bytes(bytes) => operands.extend(bytes.iter().map(u8::to_string)),
@@ -162,19 +169,32 @@ impl Listing<'_> {
             .and_then(|named| ItemId::of(named.referent))
             .map(|id| &self.writer.unit.original(id).kind);
         match (&*mnemonic, item) {
-            ("end", _) => {
-                let (kind, height) = self
+            ("end" | "delegate" | "catch" | "catch_all", _) => {
+                let (kind, height, result) = self
                     .scopes
                     .pop()
                     .context("internal error: a body has too many ends")?;
                 self.stack.truncate(height);
-                self.line(&format!("end_{kind}"), "");
+                if mnemonic == "end" {
+                    self.stack.extend(result);
+                    self.line(&format!("end_{kind}"), "");
+                    return Ok(());
+                }
+                self.line(&mnemonic, &operands.concat());
+                if mnemonic != "delegate" {
+                    self.scopes.push((kind, height, result));
+                }
                 return Ok(());
             }
-            ("block" | "loop" | "if", _) => {
+            ("block" | "loop" | "if" | "try" | "try_table", _) => {
                 self.apply(usize::from(mnemonic == "if"), None);
-                self.line(&mnemonic, "");
-                self.scopes.push((mnemonic, self.stack.len()));
+                let operand = match &operands[..] {
+                    [tag, depth] => format!("(catch {tag} {depth})"),
+                    [depth] => format!("(catch_all_ref {depth})"),
+                    _ => result.unwrap_or_default().into(),
+                };
+                self.line(&mnemonic, &operand);
+                self.scopes.push((mnemonic, self.stack.len(), result));
                 return Ok(());
             }
             ("select", _) => return self.select(),
@@ -230,6 +250,7 @@ impl Listing<'_> {
             RelocationType::FunctionIndex
             | RelocationType::FunctionConstant
             | RelocationType::GlobalIndex
+            | RelocationType::TagIndex
             | RelocationType::TableIndex => ("", 0),
             RelocationType::FunctionWord
             | RelocationType::AddressWord

@@ -2,12 +2,13 @@
 //!
 //! WebAssembly has no sections of bytes with addresses. Its functions, data, globals and tables are
 //! numbered apart, and each call must have its callee's type. So a [`Unit`] keeps a list of typed
-//! items where an ELF image keeps sections. `variables`, `custom` and `glue` complete that list,
-//! and `object`, `assembly` and `complete` write it out.
+//! items where an ELF image keeps sections. `variables`, `custom`, `exceptions` and `glue` complete
+//! that list, and `object`, `assembly` and `complete` write it out.
 
 mod assembly;
 mod complete;
 mod custom;
+mod exceptions;
 mod glue;
 mod linking;
 mod listing;
@@ -109,6 +110,10 @@ enum Kind<'s> {
     Table {
         ty: Type,
         size: u32,
+        is_defined: bool,
+    },
+    /// One of the runtime's, with which a pointer is thrown.
+    Tag {
         is_defined: bool,
     },
     Alias {
@@ -214,7 +219,7 @@ impl<'s> Item<'s> {
             Kind::Function { body: None, .. }
             | Kind::Data(None)
             | Kind::Global { first: None, .. } => false,
-            Kind::Table { is_defined, .. } => is_defined,
+            Kind::Table { is_defined, .. } | Kind::Tag { is_defined } => is_defined,
             _ => true,
         }
     }
@@ -246,6 +251,8 @@ pub struct Unit<'s> {
     custom_sections: BTreeMap<&'s str, Vec<u8>>,
     /// Some atomic operation or thread-local variable became a plain one.
     is_single_threaded: bool,
+    /// Some code throws or catches.
+    pub has_exceptions: bool,
 }
 
 impl<'s> Unit<'s> {
@@ -259,6 +266,7 @@ impl<'s> Unit<'s> {
             labels: vec![0; module.label_count()],
             custom_sections: BTreeMap::new(),
             is_single_threaded: false,
+            has_exceptions: false,
         };
         unit.options.relocation_model = module.relocation_model;
         for global in &module.globals {
@@ -270,7 +278,7 @@ impl<'s> Unit<'s> {
         Ok(unit)
     }
 
-    pub(crate) fn define(&mut self, compiled: &Compiled<'_>) {
+    pub(crate) fn define(&mut self, compiled: &Compiled<'_>) -> Result<()> {
         // Nothing may jump to a block that is gone, so any address but null serves.
         compiled
             .labels
@@ -278,6 +286,7 @@ impl<'s> Unit<'s> {
             .for_each(|(label, number)| self.labels[label.index()] = number.unwrap_or(1));
         self.is_single_threaded |= compiled.is_single_threaded;
         self.items[compiled.id.index()].kind = function(Body::of(&compiled.code));
+        self.add_exception_table(compiled)
     }
 
     /// Adds all that is not the body of a function, once each of those is defined.
@@ -413,7 +422,8 @@ impl<'s> Unit<'s> {
                 Kind::Function { body: None, .. }
                 | Kind::Data(None)
                 | Kind::Global { .. }
-                | Kind::Table { .. } => {}
+                | Kind::Table { .. }
+                | Kind::Tag { .. } => {}
             }
         }
         used.into_iter()

@@ -8,10 +8,11 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use dagling_llvm::Linkage;
-use dagling_targets::wasm::{Use, padded};
+use dagling_targets::wasm::{TAG_TYPE, Use, padded};
 use dagling_targets::{Referent, Type};
 use wasm_encoder::{
-    Encode, GlobalType, ImportSection, InstructionSink, RefType, TableType, ValType,
+    Encode, GlobalType, ImportSection, InstructionSink, RefType, TableType, TagKind, TagType,
+    ValType,
 };
 
 use super::{Body, Item, ItemId, Kind, Unit, use_of};
@@ -21,7 +22,7 @@ const FUNCTION_TABLE: &str = "__indirect_function_table";
 /// The numbers that an object gives its items.
 #[derive(Default)]
 pub(super) struct Numbers {
-    /// For each item, its index among the functions, globals, tables or data segments.
+    /// For each item, its index among the functions, globals, tables, tags or data segments.
     pub indices: Vec<u32>,
     /// For each item, its place in the symbol table.
     pub symbols: Vec<Option<u32>>,
@@ -39,6 +40,13 @@ impl Numbers {
         self.type_indices.insert(ty.into(), self.types.count);
         self.types.entry().extend(ty);
         self.types.count - 1
+    }
+
+    pub fn tag_type(&mut self) -> TagType {
+        TagType {
+            kind: TagKind::Exception,
+            func_type_idx: self.type_index(TAG_TYPE),
+        }
     }
 }
 
@@ -127,6 +135,7 @@ impl<'s> Unit<'s> {
                     false,
                 )),
                 Use::FunctionTable => table,
+                Use::Tag if let Referent::Runtime(tag) = relocation.referent => self.tag(tag),
                 Use::CallTable => {
                     let kind = Kind::Table {
                         ty: Type::FUNCREF,
@@ -166,6 +175,7 @@ impl<'s> Unit<'s> {
         let mut functions = 0u32..;
         let mut globals = 0u32..;
         let mut tables = 0u32..;
+        let mut tags = 0u32..;
         let mut segments = 0u32..;
         let mut symbols = 0u32..;
 
@@ -214,6 +224,7 @@ impl<'s> Unit<'s> {
                     "the table `{}` needs the `reference-types` feature",
                     item.name
                 ),
+                Kind::Tag { .. } => (&mut tags, numbers.tag_type().into()),
                 Kind::Data(_) | Kind::Alias { .. } => {
                     numbers.indices[id.0] = if let Kind::Data(Some(_)) = item.kind {
                         segments.next().unwrap_or(0)

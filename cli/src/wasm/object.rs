@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use dagling_targets::wasm::{Use, padded};
 use wasm_encoder::{
     ConstExpr, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection, HeapType,
-    MemoryType, Module, RawSection, SectionId, TableSection, ValType,
+    MemoryType, Module, RawSection, SectionId, TableSection, TagSection, ValType,
 };
 
 use super::linking::{self, Relocation, RelocationType};
@@ -21,6 +21,7 @@ impl Unit<'_> {
         let (_, mut numbers, mut imports) = self.prepare()?;
         let mut functions = FunctionSection::new();
         let mut tables = TableSection::new();
+        let mut tags = TagSection::new();
         let mut globals = GlobalSection::new();
         let mut exports = ExportSection::new();
         let mut code = List::default();
@@ -70,6 +71,7 @@ impl Unit<'_> {
                     size,
                     is_defined: true,
                 } => _ = tables.table(table_type(ty, size)),
+                Kind::Tag { is_defined: true } => _ = tags.tag(numbers.tag_type()),
                 // What is imported, or is another name, has no contents.
                 Kind::Function { body: None, .. }
                 | Kind::Data(None)
@@ -77,6 +79,7 @@ impl Unit<'_> {
                 | Kind::Table {
                     is_defined: false, ..
                 }
+                | Kind::Tag { is_defined: false }
                 | Kind::Alias { .. } => {}
             }
         }
@@ -91,7 +94,7 @@ impl Unit<'_> {
         imports.import("env", "__linear_memory", memory);
 
         // Relocations name a section by its position.
-        const CODE_POSITION: u32 = 6;
+        let code_position = 6 + u32::from(!tags.is_empty());
         let mut module = Module::new();
         module.section(&RawSection {
             id: SectionId::Type.into(),
@@ -100,9 +103,12 @@ impl Unit<'_> {
         module
             .section(&imports)
             .section(&functions)
-            .section(&tables)
-            .section(&globals)
-            .section(&exports);
+            .section(&tables);
+        // An engine without exceptions refuses even an empty one.
+        if !tags.is_empty() {
+            module.section(&tags);
+        }
+        module.section(&globals).section(&exports);
         module.section(&RawSection {
             id: SectionId::Code.into(),
             data: &code.encoded(),
@@ -116,14 +122,14 @@ impl Unit<'_> {
         module.section(&self.linking_section(&numbers));
         module.section(&linking::relocation_section(
             "reloc.CODE",
-            CODE_POSITION,
+            code_position,
             &code,
             &in_code,
             &numbers,
         )?);
         module.section(&linking::relocation_section(
             "reloc.DATA",
-            CODE_POSITION + 1,
+            code_position + 1,
             &data,
             &in_data,
             &numbers,
@@ -159,7 +165,7 @@ impl Unit<'_> {
             };
             let kind = use_of(relocation)?;
             let ty = self.relocation_type(kind, id)?;
-            if let FunctionIndex | GlobalIndex | TableIndex = ty {
+            if let FunctionIndex | GlobalIndex | TableIndex | TagIndex = ty {
                 let index = if kind == Use::Cell {
                     numbers.cells[&id]
                 } else {
@@ -202,6 +208,7 @@ impl Unit<'_> {
                 Kind::Global { .. },
             ) => GlobalIndex,
             (Use::Table | Use::FunctionTable | Use::CallTable, Kind::Table { .. }) => TableIndex,
+            (Use::Tag, Kind::Tag { .. }) => TagIndex,
             _ => bail!(
                 "`{}` is used as another kind of thing than it is",
                 item.name

@@ -5,6 +5,7 @@
 //! **nothing may lie between the call and the terminator, and only the normal edge has the call's
 //! results**.
 
+use super::runtime::Runtime;
 use super::{Block, Function, Inst, Opcode, Value};
 use crate::support::UNWINDS;
 
@@ -20,15 +21,40 @@ pub struct Exception {
     pub selector: Value,
 }
 
+/// What a function's calls unwind to.
+#[cfg(feature = "exceptions")]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Pads {
+    None,
+    Landing,
+    /// WebAssembly's pads, to which the exception comes as no value.
+    Funclets,
+}
+
 #[doc(hidden)]
 impl Function<'_> {
     /// False if the function has no `Invoke` and no `LandingPad`.
     #[inline(always)]
     pub fn has_landing_pads(&self) -> bool {
         #[cfg(feature = "exceptions")]
-        return self.has_landing_pads;
+        return self.pads != Pads::None;
         #[cfg(not(feature = "exceptions"))]
         false
+    }
+
+    /// Whether its landing pads are those of [funclets](crate::Builder::funclet_pad).
+    #[inline(always)]
+    pub fn has_funclets(&self) -> bool {
+        #[cfg(feature = "exceptions")]
+        return self.pads == Pads::Funclets;
+        #[cfg(not(feature = "exceptions"))]
+        false
+    }
+
+    /// The routine of the runtime that `inst` calls by name, if it does.
+    pub fn called_routine(&self, inst: &Inst) -> Option<Runtime> {
+        let callee = (inst.opcode() == Opcode::Call).then(|| self.inst(self.operands(inst)[0]))?;
+        (callee.opcode() == Opcode::Global).then(|| callee.symbol().runtime())?
     }
 
     /// Whether `inst` is a call that unwinds to a landing pad.

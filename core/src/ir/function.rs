@@ -216,7 +216,7 @@ pub struct Function<'a> {
     pub(crate) annotations: Annotations<'a>,
     pub(crate) building_fuel: u64,
     #[cfg(feature = "exceptions")]
-    pub(super) has_landing_pads: bool,
+    pub(super) pads: super::exceptions::Pads,
 }
 
 #[doc(hidden)]
@@ -248,7 +248,7 @@ impl<'a> Function<'a> {
             annotations: Annotations::NONE,
             building_fuel: 0,
             #[cfg(feature = "exceptions")]
-            has_landing_pads: false,
+            pads: super::exceptions::Pads::None,
         }
     }
 

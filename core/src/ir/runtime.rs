@@ -127,6 +127,41 @@ impl Runtime {
     #[doc(hidden)]
     pub const CLEAR_CACHE: Self = Self::untyped(Opcode::Fence);
 
+    /// Calls the personality routine for the exception that WebAssembly has caught. Unstable.
+    #[doc(hidden)]
+    pub const CALL_PERSONALITY: Self = Self::of_webassembly(1);
+    /// WebAssembly's tags. A call of one throws its argument. Unstable.
+    #[doc(hidden)]
+    pub const TAGS: [Self; 2] = [Self::of_webassembly(2), Self::of_webassembly(3)];
+    /// Unstable.
+    #[doc(hidden)]
+    pub const CXX_TAG: Self = Self::TAGS[0];
+    /// Unstable.
+    #[doc(hidden)]
+    pub const LONG_JUMP_TAG: Self = Self::TAGS[1];
+    /// What is left of WebAssembly's `setjmp`. Its call takes the buffer. Unstable.
+    #[doc(hidden)]
+    pub const SET_JUMP: Self = Self::of_webassembly(4);
+    /// Tells which `setjmp` of a frame has filled a buffer. Unstable.
+    #[doc(hidden)]
+    pub const TEST_JUMP: Self = Self::of_webassembly(5);
+    /// Stands for instructions. Its call follows that of `SET_JUMP`, and gives what `setjmp` returns.
+    /// Unstable.
+    #[doc(hidden)]
+    pub const JUMP_RESULT: Self = Self::of_webassembly(6);
+    /// Stands for instructions. Its call follows a funclet's pad, and takes that. It gives what was
+    /// thrown with `CXX_TAG`, and throws any other exception again. Unstable.
+    #[doc(hidden)]
+    pub const CATCH: Self = Self::of_webassembly(7);
+    /// Stands for instructions. Its call takes a funclet's pad or the result of `CATCH`, and throws
+    /// that pad's exception again. Unstable.
+    #[doc(hidden)]
+    pub const RETHROW: Self = Self::of_webassembly(8);
+
+    const fn of_webassembly(number: u16) -> Self {
+        Self(Self::END_CLEANUP.0 | number << 4)
+    }
+
     /// Whether the routine displays as `name`, such as `memcpy`.
     pub fn is_named(self, name: &str) -> bool {
         /// What is still to be matched.
@@ -383,7 +418,17 @@ impl fmt::Display for Runtime {
             LoadGuard => libm("__stack_chk_guard"),
             Unreachable => libm("__stack_chk_fail"),
             LandingPad if UNWINDS => libm("_Unwind_Resume"),
-            Invoke if UNWINDS => libm("__cxa_end_cleanup"),
+            Invoke if UNWINDS => libm(match *self {
+                Self::END_CLEANUP => "__cxa_end_cleanup",
+                Self::CALL_PERSONALITY => "_Unwind_CallPersonality",
+                Self::CXX_TAG => "__cpp_exception",
+                Self::LONG_JUMP_TAG => "__c_longjmp",
+                Self::SET_JUMP => "__wasm_setjmp",
+                Self::TEST_JUMP => "__wasm_setjmp_test",
+                Self::JUMP_RESULT => "setjmp.result",
+                Self::CATCH => "catch",
+                _ => "rethrow",
+            }),
             _ => libm(opcode.name()),
         };
         pieces.iter().try_for_each(|piece| f.write_str(piece))

@@ -29,6 +29,9 @@ pub struct Handlers {
     pub types: Vec<TypeInfo>,
     /// Each landing pad, with its clauses in the order in which they are tried.
     pub pads: Vec<(Block, Vec<Clause>)>,
+    /// On WebAssembly, the variable that is to hold the function's LSDA, if its code needs one. That
+    /// code names each pad by its position.
+    pub table: Option<GlobalId>,
 }
 
 /// The families of personality routines that differ in what they ask of code.
@@ -38,6 +41,8 @@ pub(crate) enum Personality {
     Cxx,
     /// Another that does nothing for a function without landing pads.
     Known,
+    /// That of C++ on WebAssembly, which goes with funclets.
+    WebAssembly,
     /// One that needs `setjmp`, or the tables of Windows.
     Foreign,
     /// It is taken to read the same tables as that of C++, and may act on any function.
@@ -51,7 +56,7 @@ impl Personality {
             b"__gcc_personality_v0" | b"__objc_personality_v0" | b"__gnat_eh_personality" => {
                 Self::Known
             }
-            b"__gxx_wasm_personality_v0" => Self::Known,
+            b"__gxx_wasm_personality_v0" => Self::WebAssembly,
             _ if name.ends_with(b"rust_eh_personality") => Self::Known,
             b"__C_specific_handler" | b"ProcessCLRException" => Self::Foreign,
             _ if name.ends_with(b"_sj0") || name.ends_with(b"_seh0") => Self::Foreign,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use dagling_host_tests::compare::output_of;
 use dagling_host_tests::platform::{Capability, Platform};
 use dagling_host_tests::toolchain::Toolchain;
@@ -39,18 +39,7 @@ impl Program {
     /// Where Cargo has unpacked the units.
     fn folder(&self) -> Result<PathBuf> {
         let (name, folder) = self.source;
-        let metadata = output_of(
-            Command::new("cargo")
-                .args(["metadata", "--all-features", "--format-version=1"])
-                .current_dir(PACKAGE),
-        )?;
-        let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-        let mut packages = metadata["packages"].as_array().into_iter().flatten();
-        packages
-            .find(|package| package["name"] == name)
-            .and_then(|package| package["manifest_path"].as_str())
-            .map(|path| Path::new(path).with_file_name(folder))
-            .with_context(|| format!("no package `{name}`"))
+        Ok(dagling_host_tests::package_folder(PACKAGE, name)?.join(folder))
     }
 
     /// A file with what clang makes of the program and its driver. It is kept for later runs.

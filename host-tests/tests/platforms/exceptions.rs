@@ -6,9 +6,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use dagling::compile::{Output, Settings, compile};
 use dagling_host_tests::compare::{Way, ensure_same, output_of};
-use dagling_host_tests::fixture;
-use dagling_host_tests::platform::{AARCH64, Platform, X86_64};
+use dagling_host_tests::platform::{AARCH64, Platform, WASM_IN_BROWSER, WASM_MVP, X86_64};
 use dagling_host_tests::toolchain::Toolchain;
+use dagling_host_tests::{fixture, package_folder};
 use dagling_llvm::Bump;
 use dagling_targets::{Profile, RelocationModel};
 
@@ -23,7 +23,29 @@ const AFTER_OPTIMIZER: Way = Way {
 
 fn ir_of(tools: &Toolchain, name: &str, flags: &str) -> Result<String> {
     let source = fixture(&format!("exceptions/{name}"));
-    tools.ir_of_c(&source, &format!("-xc++ {flags}"))
+    tools.ir_of_c(&source, &format!("-xc++ {flags} {}", platform_flags(tools)))
+}
+
+fn platform_flags(tools: &Toolchain) -> String {
+    if !tools.platform.is_wasm() {
+        return String::new();
+    }
+    // Debian's C library for WASI has no `setjmp.h`.
+    format!(
+        "-fwasm-exceptions -nostdlibinc -isystem/usr/include/wasm32-wasi -isystem{ZIG_LIBRARIES}/libc/include/wasm-wasi-musl"
+    )
+}
+
+/// The runtime's functions that throw on WebAssembly. dagling compiles them too.
+fn wasm_unwinder(tools: &Toolchain) -> Result<PathBuf> {
+    let flags = format!(
+        "-O1 -I{ZIG_LIBRARIES} -I{ZIG_LIBRARIES}/libunwind/include {}",
+        platform_flags(tools)
+    );
+    tools.direct_object(
+        &tools.ir_of_c(&fixture("exceptions/unwinder.c"), &flags)?,
+        Way::OPTIMIZED,
+    )
 }
 
 /// What a program links after its own object, to have the runtime of C++. That is Debian's where
@@ -34,7 +56,7 @@ fn runtime(tools: &Toolchain) -> Result<Vec<PathBuf>> {
         // Its linker's script always has that.
         return Ok(vec![]);
     }
-    if !platform.is_riscv() && !platform.is_hexagon() {
+    if !platform.is_riscv() && !platform.is_hexagon() && !platform.is_wasm() {
         return Ok(vec![
             "-lstdc++".into(),
             "--unwindlib=libgcc".into(),
@@ -52,17 +74,24 @@ fn runtime(tools: &Toolchain) -> Result<Vec<PathBuf>> {
         .map(|folder| format!("-I{ZIG_LIBRARIES}/{folder} "))
         .concat();
     let source = fixture("exceptions/runtime.cpp");
-    let object = tools.clang_object(&source, "cpp", &format!("-std=c++23 {includes}"))?;
-    Ok(vec![object, "-lunwind".into()])
+    let flags = format!("-std=c++23 {includes} {}", platform_flags(tools));
+    if !platform.is_wasm() {
+        return Ok(vec![
+            tools.clang_object(&source, "cpp", &flags)?,
+            "-lunwind".into(),
+        ]);
+    }
+    let ir = tools.ir_of_c(&source, &format!("-xc++ -D__WASM_EXCEPTIONS__ {flags}"))?;
+    Ok(vec![
+        tools.direct_object(&ir, Way::FAST)?,
+        wasm_unwinder(tools)?,
+    ])
 }
 
 #[test]
 #[ignore = "needs clang-22, and each platform's linker, runner and runtime for C++"]
 fn cxx_throws_and_catches() {
     on_each_platform(&[], |tools| {
-        if tools.platform.is_wasm() {
-            return Ok(());
-        }
         let runtime = runtime(tools)?;
         let ways = tools.platform.ways(2);
         let language = |level| ir_of(tools, "language.cpp", &format!("-std=c++14 {level}"));
@@ -77,6 +106,62 @@ fn cxx_throws_and_catches() {
         check(&language("-O0")?, &[Way::FAST, AFTER_OPTIMIZER]).context("language at -O0")?;
         check(&pressure("-O0")?, &[AFTER_OPTIMIZER]).context("pressure at -O0")
     });
+}
+
+#[test]
+#[ignore = "needs clang-22, llvm-mc-22, wasm-ld, Zig's wheel and Chromium"]
+fn webassembly_catches_with_try_table() -> Result<()> {
+    let tools = Toolchain::new(&WASM_IN_BROWSER)?;
+    let runtime = runtime(&tools)?;
+    let check = |name, level, way| {
+        let ir = ir_of(&tools, name, level)?;
+        tools.check(&ir, &runtime, &[way], PASSED).context(name)
+    };
+    check("language.cpp", "-O0", Way::FAST)?;
+    check("pressure.cpp", "-O2", AFTER_OPTIMIZER)?;
+    tools.go_through_assembly();
+    check("language.cpp", "-O2", Way::OPTIMIZED)?;
+    check("long-jumps.cpp", "-O2", Way::OPTIMIZED)
+}
+
+#[test]
+#[ignore = "needs clang-22, llvm-mc-22, wasm-ld, Zig's wheel and Node.js"]
+fn webassembly_has_long_jumps() -> Result<()> {
+    let tools = Toolchain::new(&WASM_MVP)?;
+    let runtime = runtime(&tools)?;
+    let ways = [Way::FAST, Way::OPTIMIZED, AFTER_OPTIMIZER];
+    tools.check(
+        &ir_of(&tools, "long-jumps.cpp", "-O0")?,
+        &runtime,
+        &ways,
+        PASSED,
+    )?;
+    tools.go_through_assembly();
+    tools.check(
+        &ir_of(&tools, "long-jumps.cpp", "-O2")?,
+        &runtime,
+        &ways,
+        PASSED,
+    )
+}
+
+#[test]
+#[ignore = "needs clang-22, wasm-ld, Zig's wheel and Node.js"]
+fn lua_catches_its_errors_on_webassembly() -> Result<()> {
+    let tools = Toolchain::new(&WASM_MVP)?;
+    let sources = package_folder(env!("CARGO_MANIFEST_DIR"), "lua-src")?.join("lua-5.4.7");
+    let flags = format!(
+        "-I{} -D_WASI_EMULATED_SIGNAL -Dluai_makeseed(L)=0 {}",
+        sources.display(),
+        platform_flags(&tools)
+    );
+    let rest = tools.ir_of_c(&fixture("exceptions/lua.c"), &flags)?;
+    let others = [
+        tools.dagling_object(&rest, Way::FAST)?,
+        wasm_unwinder(&tools)?,
+    ];
+    let jumping = tools.ir_of_c("#include \"ldo.c\"", &format!("-O2 {flags}"))?;
+    tools.check(&jumping, &others, &Way::TIERS, PASSED)
 }
 
 #[test]

@@ -12,9 +12,9 @@ const IN_BOTH_OUTPUTS: &[(&str, &str, &str)] = &[
         "define ptr @f() { %a = call ptr @llvm.returnaddress(i32 0) ret ptr %a }\ndeclare ptr @llvm.returnaddress(i32)",
     ),
     (
-        "setjmp",
+        "cannot return twice",
         "",
-        "define void @f(ptr %p) { call i32 @setjmp(ptr %p) ret void }\ndeclare i32 @setjmp(ptr) returns_twice",
+        "define void @f(ptr %p) { call i32 @getcontext(ptr %p) ret void }\ndeclare i32 @getcontext(ptr) returns_twice",
     ),
     (
         "calling convention",

@@ -3,7 +3,7 @@
 
 use super::references::write_function_type;
 use super::registers::class_of;
-use super::{Wasm, features, registers, rules};
+use super::{Wasm, features, long_jumps, registers, rules};
 use crate::shared::stack::Stack;
 use dagling_core::dag::select::OperandStack;
 use dagling_core::error::Result;
@@ -52,11 +52,9 @@ pub fn most_results(target: &Wasm) -> u8 {
 }
 
 pub fn check(target: &Wasm, function: &Function<'_>) -> Result {
-    ensure!(
-        !function.attributes().calls_returns_twice,
-        Unsupported,
-        "WebAssembly cannot return twice, as `setjmp` does"
-    );
+    if function.attributes().calls_returns_twice {
+        long_jumps::check(function)?;
+    }
     ensure!(
         !function.attributes().probe_stack,
         Unsupported,

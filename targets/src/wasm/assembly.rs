@@ -2,15 +2,19 @@
 //!
 //! An instruction's name in the rules is its mnemonic, with `_` for each `.`, and its encoding says
 //! what follows the opcode. Where that is not so, its syntax gives the mnemonic, and then a word
-//! for each thing that follows: `Byte`, `Index`, `List`, or `Zero` and `Empty`, which are bytes
-//! that assembly leaves out.
+//! for each thing that follows: `Byte`, `Index`, `List`, or `Zero`, which is a byte that assembly
+//! leaves out. A scope's `Type` is left out if it is empty. The one `Clause` of a `try_table` gives
+//! its tag, if it has one, and its depth.
 
 use core::fmt::{self, Write};
 
-use super::encoding::{EMPTY, Encoding, Form, MISCELLANEOUS};
+use super::encoding::{CLAUSE_FOR_ALL, CLAUSE_WITH_TAG, EMPTY, Encoding, Form, MISCELLANEOUS};
 use super::rules::SPELLINGS;
 use dagling_core::support::sign_extend;
 use dagling_core::target::assembly::Spelling;
+
+/// The value type of a caught exception, which no [`Type`](dagling_core::Type) stands for.
+pub const EXNREF: u8 = super::registers::value_type(super::registers::EXNREF);
 
 /// What follows an opcode.
 #[derive(Clone, Copy)]
@@ -22,6 +26,8 @@ pub enum Immediate<'b> {
     Alignment(u8),
     /// A float, a vector or the lanes of a shuffle.
     Bytes(&'b [u8]),
+    /// The value type of a scope's result.
+    Type(u8),
     /// The depths of a `br_table`.
     List(Reader<'b>, u32),
 }
@@ -123,6 +129,11 @@ impl<'b> Reader<'b> {
                 ));
                 ""
             }
+            _ if spelling.syntax.ends_with("Clause") => match *self.take(3)? {
+                [EMPTY, 1, CLAUSE_WITH_TAG] => "Index Index",
+                [EMPTY, 1, CLAUSE_FOR_ALL] => "Index",
+                _ => return None,
+            },
             Form::Signed => "Signed",
             Form::Tables if name == "table_copy" => "Index Index",
             Form::Global | Form::Tables => "Index",
@@ -134,9 +145,11 @@ impl<'b> Reader<'b> {
         };
         for (kind, place) in kinds.split_whitespace().zip(&mut immediates) {
             *place = match kind {
-                "Zero" | "Empty" => {
-                    (self.byte()? == if kind == "Zero" { 0 } else { EMPTY }).then_some(None)?
-                }
+                "Zero" => (self.byte()? == 0).then_some(None)?,
+                "Type" => match self.byte()? {
+                    EMPTY => None,
+                    ty => Some(Immediate::Type(ty)),
+                },
                 _ => Some(self.immediate(kind)?),
             };
         }

@@ -4,7 +4,7 @@
 //! locals. So the instructions are written first, and the declarations are moved to the front at
 //! the end.
 //!
-//! `encode`, `control`, `frame` and `spills` write the instructions.
+//! `encode`, `control`, `exceptions`, `long_jumps`, `frame` and `spills` write the instructions.
 
 use dagling_core::arena::{List, Region, Vec};
 use dagling_core::error::Result;
@@ -16,6 +16,7 @@ use super::Wasm;
 use super::bytes::{Bytes, padded};
 use super::control::OpenScope;
 use super::encoding::*;
+use super::exceptions::Unwinding;
 use super::frame::Frame;
 use super::locals::{Home, Locals};
 use super::references::{Use, write_function_type};
@@ -70,6 +71,7 @@ pub struct Body<'f, 'o, 's> {
     /// The local that holds the target of an edge into the middle of a loop, and zero at other
     /// times.
     pub label: Option<u32>,
+    pub unwinding: Unwinding<'s>,
     scratch: [Option<u32>; 4],
     /// For each class, the local through which values go on their way to the frame.
     pub spill_scratch: [Option<u32>; CELLS.len()],
@@ -97,6 +99,7 @@ impl<'f, 'o, 's> Body<'f, 'o, 's> {
             inner_scopes: 0,
             landings: Vec::new(region),
             label: None,
+            unwinding: Unwinding::new(region),
             scratch: [None; 4],
             spill_scratch: [None; CELLS.len()],
             latest: (Latest::Other, 0),
@@ -112,12 +115,19 @@ impl<'f, 'o, 's> Body<'f, 'o, 's> {
         }
         let params = (0..self.locals.param_count as usize).map(|index| self.locals.classes[index]);
         add_type(&mut self.types, params, self.plan.results.iter().copied())?;
-        self.prologue()
+        self.prologue()?;
+        if self.plan.scopes.has_roles() {
+            self.begin_unwinding()?;
+        }
+        Ok(())
     }
 
     /// Ends the instructions. Puts the declarations of the locals before them, and the types and
     /// relocations after them.
     pub fn finish(&mut self) -> Result<Code<'o>> {
+        if self.plan.scopes.has_roles() {
+            self.end_long_jumps()?;
+        }
         if self.latest() == Latest::Return {
             self.out.length -= 1;
         } else if !self.plan.results.is_empty() {

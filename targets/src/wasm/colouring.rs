@@ -82,7 +82,12 @@ pub fn run<'s>(
         };
         let intervals = scratch.generated(function.classes.len(), interval)?;
         scratch.nested(|scratch| measure(function, steps, starts, intervals, scratch))?;
-        scratch.nested(|scratch| coalesce::run(function, steps, starts, intervals, scratch))?;
+        if function.needs.attributes.calls_returns_twice {
+            let read = intervals.iter_mut().filter(|interval| interval.end != 0);
+            read.for_each(|interval| interval.end = FOREVER);
+        } else {
+            scratch.nested(|scratch| coalesce::run(function, steps, starts, intervals, scratch))?;
+        }
         let mut colouring = Colouring {
             locals,
             homes,

@@ -14,7 +14,7 @@ use super::scopes::Scope;
 
 #[derive(Clone, Copy)]
 pub struct OpenScope {
-    scope: Scope,
+    pub scope: Scope,
     /// The block that it ends before.
     end: BlockId,
 }
@@ -23,7 +23,7 @@ pub struct OpenScope {
 #[derive(Clone, Copy)]
 pub struct Route {
     /// The place of its scope among the open ones. Without one, it can only fall through.
-    level: Option<usize>,
+    pub level: Option<usize>,
     /// The block itself, or the header of a loop that passes control on to it.
     pub arrival: BlockId,
 }
@@ -49,10 +49,17 @@ impl Body<'_, '_, '_> {
 
     pub fn enter(&mut self, block: BlockId) -> Result {
         self.block = block;
+        if self.is_pad(block) {
+            self.land()?;
+        }
         let mut next = self.plan.scopes.first_at(block);
         while let Some(scope) = next {
-            self.out
-                .bytes(&[if scope.is_loop { LOOP } else { BLOCK }, EMPTY]);
+            if self.is_pad(scope.target) {
+                self.open_for_pad(scope)?;
+            } else {
+                self.out
+                    .bytes(&[if scope.is_loop { LOOP } else { BLOCK }, EMPTY]);
+            }
             let end = if scope.is_loop {
                 self.plan.scopes.end_of(block)
             } else {
@@ -65,10 +72,19 @@ impl Body<'_, '_, '_> {
         if self.plan.scopes.is_side_entry(block) {
             self.set_label(0)?;
         }
+        if self.plan.scopes.has_roles() {
+            self.direct_calls()?;
+        }
         Ok(())
     }
 
-    fn label_local(&self) -> Result<u32> {
+    /// A jump to such a block is a false edge, and needs no code.
+    #[inline]
+    pub fn is_pad(&self, block: BlockId) -> bool {
+        self.plan.scopes.role(block).is_pad
+    }
+
+    pub fn label_local(&self) -> Result<u32> {
         self.label
             .ok_or(fault!(Internal, "a loop has a side entry but no label"))
     }
@@ -79,7 +95,7 @@ impl Body<'_, '_, '_> {
         Ok(())
     }
 
-    fn compare_label(&mut self, opcode: u8, block: BlockId) -> Result {
+    pub fn compare_label(&mut self, opcode: u8, block: BlockId) -> Result {
         self.out.indexed(LOCAL_GET, self.label_local()?);
         self.out.constant(block.0 as i32);
         self.out.byte(opcode);
@@ -109,9 +125,15 @@ impl Body<'_, '_, '_> {
     /// Closes the scopes that end with the current block.
     pub fn leave(&mut self) {
         let next = BlockId(self.block.0 + 1);
-        while self.open.last().is_some_and(|open| open.end == next) {
+        if self.plan.scopes.has_roles() {
+            self.release_calls();
+        }
+        while let Some(&open) = self.open.last().filter(|open| open.end == next) {
             self.open.pop();
-            self.out.byte(END);
+            // A pad ends its scope itself.
+            if open.scope.is_loop || !self.is_pad(next) {
+                self.out.byte(END);
+            }
         }
     }
 

@@ -51,8 +51,11 @@ pub trait Edges<'f, 'o, 's> {
     }
 
     fn jump_along(&mut self, edge: Edge, route: Route, may_fall: bool) -> Result {
-        self.write_copies(edge)?;
         let to = self.target(edge);
+        if self.body().is_pad(to) {
+            return Ok(());
+        }
+        self.write_copies(edge)?;
         let body = self.body_mut();
         if route.arrival != to {
             body.set_label(to.0)?;
@@ -79,6 +82,10 @@ pub trait Edges<'f, 'o, 's> {
 
     /// Takes the first edge if the top of the stack is not zero, and else the second.
     fn branch(&mut self) -> Result {
+        if self.body().is_pad(self.target(Edge(0))) {
+            self.body_mut().out.byte(DROP);
+            return self.jump(Edge(1), true);
+        }
         let routes = [self.route_of(Edge(0)), self.route_of(Edge(1))];
         let body = self.body();
         let inverts = !body.falls_through(routes[1])

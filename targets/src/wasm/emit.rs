@@ -3,9 +3,7 @@
 use dagling_core::arena::{Region, Vec};
 use dagling_core::error::Result;
 use dagling_core::ir::Block;
-use dagling_core::mir::{
-    BlockId, EdgeId, Exit, Graph, MachineFunction, MachineInst, RegClass, VReg,
-};
+use dagling_core::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, RegClass, VReg};
 use dagling_core::{Code, Error, Options, Phase, fault};
 
 use super::body::{Body, Plan};
@@ -15,7 +13,7 @@ use super::frame::Frame;
 use super::locals::{Locals, PackedHome};
 use super::scopes::{Outline, Scopes};
 use super::stackify::{self, Operation, Packed, Step};
-use super::{Wasm, colouring, registers, rules};
+use super::{Wasm, colouring, registers, roles, rules};
 
 struct Emitter<'f, 'o, 's> {
     function: &'f MachineFunction<'f>,
@@ -47,7 +45,7 @@ pub fn run<'o>(
         let plan = Plan {
             target,
             options,
-            scopes: &scopes(&function.graph, region)?,
+            scopes: &scopes(function, region)?,
             labelled: function.graph.labelled,
             results: result_classes(function, region)?,
         };
@@ -62,7 +60,9 @@ pub fn run<'o>(
     emit().map_err(|fault| fault.during(Phase::Emit))
 }
 
-fn scopes<'s>(graph: &Graph<'_>, region: Region<'s>) -> Result<Scopes<'s>> {
+fn scopes<'s>(function: &MachineFunction<'_>, region: Region<'s>) -> Result<Scopes<'s>> {
+    let graph = &function.graph;
+    let roles = roles::of_machine(function, region)?;
     region.scratch(|scratch| {
         let outlines = scratch.generated(graph.block_count(), |index| {
             let block = BlockId(index as u32);
@@ -70,10 +70,13 @@ fn scopes<'s>(graph: &Graph<'_>, region: Region<'s>) -> Result<Scopes<'s>> {
             Outline {
                 earliest: first_edge.map_or(block, |&edge| graph.edge(edge).from),
                 in_loop: graph.block(block).in_loop,
-                may_fall: matches!(graph.block(block).exit, Exit::Jump | Exit::Branch),
+                may_fall: matches!(
+                    graph.block(block).exit,
+                    Exit::Jump | Exit::Branch | Exit::Invoke
+                ),
             }
         })?;
-        Scopes::new(outlines, graph.loops, region, scratch)
+        Scopes::new(outlines, graph.loops, roles, region, scratch)
     })
 }
 

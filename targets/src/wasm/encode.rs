@@ -4,6 +4,7 @@ use super::rules::asm;
 use dagling_core::error::{Fault, Result};
 use dagling_core::ir::Block;
 use dagling_core::mir::{Anchor, MachineInst, RegClass, VReg};
+use dagling_core::support::UNWINDS;
 use dagling_core::{Event, Opcode, Referent, RelocationModel, Runtime, Symbol, fault};
 
 use super::body::{Body, Latest, Scratch, add_type};
@@ -89,14 +90,16 @@ impl Body<'_, '_, '_> {
             Some(operand) => Callee::Indirect(class_of(operand.vreg())),
             None => Callee::Direct(inst.direct_callee()?),
         };
-        if let Callee::Direct(Referent::Runtime(routine)) = callee
-            && matches!(
-                routine.operation().0,
-                Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet
-            )
-        {
-            self.block_operation(routine)?;
-        } else {
+        let is_written = match callee {
+            Callee::Direct(Referent::Runtime(routine)) => match routine.operation().0 {
+                Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet => {
+                    self.block_operation(routine).map(|()| true)?
+                }
+                _ => UNWINDS && self.unwinding_operation(routine)?,
+            },
+            _ => false,
+        };
+        if !is_written {
             let ty = add_type(&mut self.types, arguments, results)?;
             self.call_with_type(encoding.opcode as u8, callee, ty)?;
         }
@@ -286,6 +289,21 @@ impl Body<'_, '_, '_> {
         }
     }
 
+    pub fn call_routine(
+        &mut self,
+        routine: Runtime,
+        params: &[RegClass],
+        results: &[RegClass],
+    ) -> Result {
+        let ty = add_type(
+            &mut self.types,
+            params.iter().copied(),
+            results.iter().copied(),
+        )?;
+        self.out.byte(DIRECT_CALL);
+        self.reference(Use::Call, Referent::Runtime(routine), ty)
+    }
+
     /// `memory.fill` or `memory.copy`, with the index of the only memory for each address.
     fn bulk_memory(&mut self, is_fill: bool) {
         let (encoding, memories): (_, &[u8]) = if is_fill {
@@ -301,13 +319,7 @@ impl Body<'_, '_, '_> {
     fn block_operation(&mut self, routine: Runtime) -> Result {
         if !self.plan.target.has(BULK_MEMORY_OPT) {
             // The C library returns the destination, and a call must have its callee's type.
-            let ty = add_type(
-                &mut self.types,
-                [registers::I32; 3].into_iter(),
-                [registers::I32].into_iter(),
-            )?;
-            self.out.byte(DIRECT_CALL);
-            self.reference(Use::Call, Referent::Runtime(routine), ty)?;
+            self.call_routine(routine, &[registers::I32; 3], &[registers::I32])?;
             self.out.byte(DROP);
             return Ok(());
         }

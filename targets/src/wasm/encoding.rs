@@ -14,12 +14,20 @@ pub const NOP: u8 = 0x01;
 pub const BLOCK: u8 = 0x02;
 pub const LOOP: u8 = 0x03;
 pub const IF: u8 = 0x04;
+pub const TRY: u8 = 0x06;
+pub const CATCH: u8 = 0x07;
+pub const THROW: u8 = 0x08;
+pub const RETHROW: u8 = 0x09;
+pub const THROW_REF: u8 = 0x0A;
 pub const END: u8 = 0x0B;
 pub const BR: u8 = 0x0C;
 pub const BR_IF: u8 = 0x0D;
 pub const BR_TABLE: u8 = 0x0E;
 pub const DIRECT_CALL: u8 = 0x10;
+pub const DELEGATE: u8 = 0x18;
+pub const CATCH_ALL: u8 = 0x19;
 pub const DROP: u8 = 0x1A;
+pub const TRY_TABLE: u8 = 0x1F;
 pub const LOCAL_GET: u8 = 0x20;
 pub const LOCAL_SET: u8 = 0x21;
 pub const LOCAL_TEE: u8 = 0x22;
@@ -37,12 +45,17 @@ pub const V128_CONST: Encoding = simd(0x0C);
 pub const I32_EQ: u8 = asm::I32_EQ.opcode as u8;
 pub const I32_LT_U: u8 = asm::I32_LT_U.opcode as u8;
 pub const I32_GT_U: u8 = asm::I32_GT_U.opcode as u8;
+pub const I32_LOAD: u8 = asm::I32_LOAD.opcode as u8;
 pub const I32_ADD: u8 = asm::I32_ADD.opcode as u8;
 pub const I32_SUB: u8 = asm::I32_SUB.opcode as u8;
 pub const I32_AND: u8 = asm::I32_AND.opcode as u8;
 
 /// The type of a scope that takes and gives nothing.
 pub const EMPTY: u8 = 0x40;
+
+/// The kinds of clause in a `try_table`.
+pub const CLAUSE_WITH_TAG: u8 = 0;
+pub const CLAUSE_FOR_ALL: u8 = 3;
 
 pub const MISCELLANEOUS: u8 = 0xFC;
 pub const SIMD: u8 = 0xFD;

@@ -17,6 +17,8 @@ pub const REFERENCE_TYPES: u32 = 1 << 7;
 pub const SIMD128: u32 = 1 << 8;
 pub const RELAXED_SIMD: u32 = 1 << 9;
 pub const MUTABLE_GLOBALS: u32 = 1 << 10;
+/// Exceptions are caught with `try_table`, and not with the legacy `try`.
+pub const EXNREF: u32 = 1 << 12;
 
 const LIME1: u32 = SIGN_EXT | NONTRAPPING_FPTOINT | BULK_MEMORY_OPT | MULTIVALUE | MUTABLE_GLOBALS;
 pub const GENERIC: u32 = LIME1 | BULK_MEMORY | REFERENCE_TYPES;
@@ -39,6 +41,7 @@ pub const CATALOG: Catalog = Catalog {
         ("atomics", ATOMICS, 0),
         ("bulk-memory", BULK_MEMORY, 0),
         ("bulk-memory-opt", BULK_MEMORY_OPT, 0),
+        ("exnref", EXNREF, REFERENCE_TYPES),
         ("multivalue", MULTIVALUE, 0),
         ("multivalue-abi", MULTIVALUE_ABI, MULTIVALUE),
         ("mutable-globals", MUTABLE_GLOBALS, 0),

@@ -29,6 +29,8 @@ pub struct Frame<'s> {
     original: Option<u32>,
     /// It can stay only in a function that makes no calls, and whose frame fits in the red zone.
     pub moves_stack_pointer: bool,
+    /// The stack pointer moves after the prologue too.
+    pub is_dynamic: bool,
 }
 
 impl<'s> Frame<'s> {
@@ -38,7 +40,10 @@ impl<'s> Frame<'s> {
         locals: &mut Locals<'_>,
         region: Region<'s>,
     ) -> Result<Self> {
-        let (slot_offsets, bytes) = pack_slots(slots, true, region)?;
+        let sets_jumps = needs.attributes.calls_returns_twice;
+        let (slot_offsets, bytes) = pack_slots(slots, !sets_jumps, region)?;
+        // A buffer names its frame by the address, which no other may have.
+        let bytes = bytes.max(sets_jumps.into());
         let mut local_if = |is_needed: bool| {
             is_needed
                 .then(|| locals.reserve(registers::I32))
@@ -56,6 +61,7 @@ impl<'s> Frame<'s> {
             base,
             original: local_if(STACK.is_realigned(&needs))?,
             moves_stack_pointer: needs.makes_calls || needs.dynamic || !may_use_red_zone,
+            is_dynamic: needs.dynamic,
         })
     }
 

@@ -18,15 +18,18 @@ mod edges;
 mod emit;
 mod encode;
 mod encoding;
+mod exceptions;
 mod features;
 mod frame;
 mod legality;
 mod locals;
+mod long_jumps;
 mod lowering;
 mod module;
 mod predicates;
 mod references;
 mod registers;
+mod roles;
 mod scopes;
 mod spills;
 mod stackify;
@@ -61,7 +64,7 @@ use dagling_core::{
     Code, Error, Function, Options, Param, Phase, Profile, RelocationModel, Signature, Target, Type,
 };
 pub use module::WasmModule;
-pub use references::{Use, function_type};
+pub use references::{TAG_TYPE, Use, function_type};
 pub use registers::type_named;
 
 /// The WebAssembly target. The default is what LLVM calls `generic`: WebAssembly 2.0 without SIMD.
@@ -201,7 +204,7 @@ impl Isa for Wasm {
 
     fn check_signatures(&self, function: &Function<'_>) -> Result {
         dagling_core::ensure!(
-            !function.has_landing_pads(),
+            !function.has_landing_pads() || function.has_funclets(),
             Unsupported,
             "WebAssembly has no unwinder for `landingpad`; use `-fwasm-exceptions`"
         );

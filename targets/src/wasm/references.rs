@@ -9,6 +9,8 @@ use super::bytes::{read_unsigned, write_unsigned};
 use super::registers::value_type;
 
 pub const FUNCTION_TYPE: u8 = 0x60;
+/// That of each tag: what is thrown is one pointer.
+pub const TAG_TYPE: &[u8] = &[FUNCTION_TYPE, 1, value_type(super::registers::I32), 0];
 
 /// The kind of a relocation. Below 256, it is the relocation type of the tool conventions for a
 /// symbol of data.
@@ -23,6 +25,8 @@ pub enum Use {
     /// The index of the type that the addend finds.
     Type = 6,
     Global = 7,
+    /// The index of one of the runtime's tags.
+    Tag = 10,
     /// An `Address` that counts from its `Base`.
     RelativeAddress = 11,
     Table = 20,
@@ -50,6 +54,7 @@ impl Use {
             Address,
             Type,
             Global,
+            Tag,
             RelativeAddress,
             Table,
             ThreadAddress,

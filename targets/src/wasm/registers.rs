@@ -10,6 +10,8 @@ pub const F64: RegClass = RegClass(3);
 pub const V128: RegClass = RegClass(4);
 pub const FUNCREF: RegClass = RegClass(5);
 pub const EXTERNREF: RegClass = RegClass(6);
+/// No value has it: only a local that keeps a caught exception.
+pub const EXNREF: RegClass = RegClass(7);
 
 pub static FILE: RegisterFile = RegisterFile {
     classes: &[],
@@ -39,6 +41,7 @@ pub const fn value_type(class: RegClass) -> u8 {
     match class {
         FUNCREF => 0x70,
         EXTERNREF => 0x6F,
+        EXNREF => 0x69,
         RegClass(number) => 0x7F - number,
     }
 }

@@ -12,6 +12,9 @@
 use dagling_core::arena::{List, Region};
 use dagling_core::error::Result;
 use dagling_core::mir::{BlockId, Loop, LoopId};
+use dagling_core::support::UNWINDS;
+
+use super::roles::Role;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Scope {
@@ -74,6 +77,8 @@ pub struct Scopes<'s> {
     places: &'s mut [Place],
     /// For each block, unless no loop has a side entry.
     passing: &'s mut [Passing],
+    /// For each block, unless none has to do with exceptions.
+    roles: &'s [Role],
 }
 
 /// The header of the innermost loop around the block at `index` that it does not head, if
@@ -92,6 +97,7 @@ impl<'s> Scopes<'s> {
     pub fn new(
         outlines: &mut [Outline],
         loops: &[Loop],
+        roles: &'s [Role],
         region: Region<'s>,
         scratch: Region<'_>,
     ) -> Result<Self> {
@@ -106,7 +112,13 @@ impl<'s> Scopes<'s> {
         let mut scopes = Self {
             places,
             passing: &mut [],
+            roles,
         };
+        // A `longjmp` counts as an edge from the entry block.
+        for block in scopes.jump_targets() {
+            outlines[block.index()].earliest = BlockId(0);
+            outlines[0].may_fall = false;
+        }
         let is_side_entry = |index| header_passed_by(outlines, loops, index).is_some();
         if (0..outlines.len()).any(is_side_entry) {
             scopes.passing = region.generated(outlines.len(), |index| Passing {
@@ -151,6 +163,13 @@ impl<'s> Scopes<'s> {
                     is_loop: true,
                 };
                 self.add(scope, ended.header, block, spans)?;
+                // A pad's region and the scope before it are one `try`, which nothing may cut.
+                if self.role(ended.header).is_pad {
+                    spans.pop();
+                    if let Some((_, end)) = spans.get_mut(spans.len().wrapping_sub(1)) {
+                        *end = block;
+                    }
+                }
                 around = loops.get(ended.parent.index());
             }
             let Some(&Outline { earliest, .. }) = outlines.get(block.index()) else {
@@ -158,6 +177,7 @@ impl<'s> Scopes<'s> {
             };
             let only_falls_through = earliest == previous
                 && outline.may_fall
+                && !self.role(block).is_pad
                 && self.first_passed(block).is_none()
                 && self.first_passed(previous) != Some(block);
             if !only_falls_through {
@@ -222,6 +242,23 @@ impl<'s> Scopes<'s> {
         self.passing
             .get(block.index())
             .is_some_and(|passing| passing.is_side_entry)
+    }
+
+    #[inline]
+    pub fn has_roles(&self) -> bool {
+        UNWINDS && !self.roles.is_empty()
+    }
+
+    #[inline]
+    pub fn role(&self, block: BlockId) -> Role {
+        let role = self.roles.get(block.index()).filter(|_| UNWINDS);
+        role.copied().unwrap_or(Role::NONE)
+    }
+
+    /// The blocks to which `setjmp` returns.
+    pub fn jump_targets(&self) -> impl Iterator<Item = BlockId> + use<'s> {
+        let roles = self.roles.iter().filter(|role| UNWINDS && role.sets_jump);
+        roles.map(|role| role.successor)
     }
 
     pub fn has_side_entries(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use super::Builder;
 use crate::ensure;
+use crate::ir::exceptions::Pads;
 use crate::ir::runtime::Runtime;
 use crate::ir::{
     Block, Exception, Inst, Opcode, Param, Signature, Symbol, TailCall, Type, Unwinding, Value,
@@ -76,6 +77,14 @@ impl Builder<'_> {
         }
     }
 
+    /// What WebAssembly has in place of a [`landing_pad`](Self::landing_pad), in all of a function.
+    /// The result serves only for calls of [`Runtime::CATCH`] and [`Runtime::RETHROW`]. Unstable.
+    #[doc(hidden)]
+    pub fn funclet_pad(&mut self) -> Value {
+        self.function.pads = Pads::Funclets;
+        self.landing_pad().pointer
+    }
+
     /// Ends the block by going on with the unwinding that has brought the pointer `exception` to a
     /// landing pad. This calls the [`Runtime`] routine `_Unwind_Resume`.
     #[cfg_attr(debug_assertions, track_caller)]
@@ -111,7 +120,7 @@ impl Builder<'_> {
 
     /// Has the verifier run, for the sake of `instruction`.
     fn note_landing_pads(&mut self, instruction: Value) -> crate::error::Result {
-        self.function.has_landing_pads = true;
+        self.function.pads = self.function.pads.max(Pads::Landing);
         self.doubts.add(instruction)
     }
 }

@@ -6,10 +6,10 @@
 //! phi. Emission shares the landings that turn out alike.
 
 use super::Editor;
-use crate::arena::Vec;
+use crate::arena::{Region, Vec};
 use crate::ensure;
 use crate::error::Result;
-use crate::ir::{Block, Inst, Opcode, Type, Unwinding, Value};
+use crate::ir::{Block, Function, Inst, Opcode, Type, Unwinding, Value};
 use crate::support::sort_by_key;
 
 #[inline(never)]
@@ -19,16 +19,7 @@ pub(super) fn add(editor: &mut Editor<'_, '_>) -> Result {
         editor.function.attributes.unwind_rules = true;
     }
     editor.function.region.scratch(|scratch| {
-        // Each block that ends in an `Invoke`, after its pad.
-        let mut invokes = Vec::new(scratch);
-        for block in (0..editor.function.block_count() as u32).map(Block) {
-            if let Some(edges) = editor.function.terminator(block).as_invoke() {
-                invokes.push((edges.landing, block))?;
-            }
-        }
-        sort_by_key(&mut invokes, |&(pad, block)| {
-            u64::from(pad.0) << 32 | u64::from(block.0)
-        });
+        let invokes = invokes_by_pad(editor.function, scratch)?;
         let mut inputs = Vec::new(scratch);
         for sharing in invokes.chunk_by(|one, other| one.0 == other.0) {
             let pad = sharing[0].0;
@@ -52,6 +43,23 @@ pub(super) fn add(editor: &mut Editor<'_, '_>) -> Result {
         }
         Ok(())
     })
+}
+
+/// Each block that ends in an `Invoke`, after its pad, and in the order of the pads.
+pub(super) fn invokes_by_pad<'s>(
+    function: &Function<'_>,
+    scratch: Region<'s>,
+) -> Result<Vec<'s, (Block, Block)>> {
+    let mut invokes = Vec::new(scratch);
+    for block in (0..function.block_count() as u32).map(Block) {
+        if let Some(edges) = function.terminator(block).as_invoke() {
+            invokes.push((edges.landing, block))?;
+        }
+    }
+    sort_by_key(&mut invokes, |&(pad, block)| {
+        u64::from(pad.0) << 32 | u64::from(block.0)
+    });
+    Ok(invokes)
 }
 
 /// Returns the landing for the call that ends `block`, and the first result of its `LandingPad`.

@@ -15,6 +15,7 @@ mod cse;
 mod dispatch;
 mod divide;
 mod edit;
+mod funclets;
 mod indirect;
 mod landings;
 #[cfg(test)]
@@ -33,7 +34,7 @@ use edit::Editor;
 use crate::error::Result;
 use crate::ir::{Block, Function, Inst, Opcode, StackProtector, Value};
 use crate::options::{Level, Options};
-use crate::support::{TRAPS, TUNES};
+use crate::support::{TRAPS, TUNES, UNWINDS};
 use crate::target::Isa;
 use crate::target::legality::Legality;
 
@@ -90,7 +91,7 @@ fn expand(
     let mut editor = Editor::new(function, legality);
     #[cfg(feature = "blinding")]
     let blinder = blinding::Blinder::start(&mut editor)?;
-    if editor.function.has_landing_pads() {
+    if editor.function.has_landing_pads() && !editor.function.has_funclets() {
         landings::add(&mut editor)?;
     }
     if TRAPS {
@@ -126,6 +127,9 @@ fn expand(
         let count = editor.function.value_count();
         indirect::add_landings(&mut editor)?;
         editor.function.inherit_source(count, Value::NONE)?;
+    }
+    if editor.function.has_funclets() || UNWINDS && editor.function.attributes.calls_returns_twice {
+        funclets::shape(&mut editor)?;
     }
     editor.status
 }

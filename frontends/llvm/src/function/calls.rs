@@ -164,7 +164,7 @@ impl<'s> Body<'_, 's, '_> {
     pub fn call_attributes(&mut self, is_intrinsic: bool) -> Result<CallAttributes<'s>> {
         let attributes = CallAttributes::parse(&mut self.text, &self.module.groups)?;
         self.builder.attributes().no_tail_merging |= attributes.no_merging;
-        if self.text.peek() == b'[' {
+        if self.text.peek() == b'[' && !self.eat_funclet_bundle()? {
             ensure!(
                 is_intrinsic,
                 Unsupported,
@@ -204,8 +204,12 @@ impl<'s> Body<'_, 's, '_> {
             );
         }
         self.builder.attributes().no_tail_merging |= of_callee.no_merging;
-        self.builder.attributes().calls_returns_twice |=
-            either(|attributes| attributes.returns_twice);
+        if either(|attributes| attributes.returns_twice) {
+            self.builder.attributes().calls_returns_twice = true;
+            if self.set_jump(callee, site.result, at)? {
+                return Ok(0);
+            }
+        }
         if let Some(block) = self.block.filter(|_| either(|attributes| attributes.cold)) {
             self.builder.mark_cold(block);
         }

@@ -23,9 +23,11 @@ impl Body<'_, '_, '_> {
             ExceptionMnemonic::Invoke => self.invoke(),
             ExceptionMnemonic::LandingPad => self.landing_pad(at).map(Some),
             ExceptionMnemonic::Resume => self.terminate(Self::resume),
-            _ => self
-                .text
-                .blame(at, fault!(Unsupported, "funclets are not supported")),
+            ExceptionMnemonic::CatchSwitch => self.catch_switch(at).map(Some),
+            ExceptionMnemonic::CatchPad => self.catch_pad(at).map(Some),
+            ExceptionMnemonic::CatchReturn => self.terminate(Self::catch_return),
+            ExceptionMnemonic::CleanupPad => self.cleanup_pad(at).map(Some),
+            ExceptionMnemonic::CleanupReturn => self.terminate(Self::cleanup_return),
         }
     }
 
@@ -33,6 +35,9 @@ impl Body<'_, '_, '_> {
     /// results start in `tables.values`.
     #[inline]
     pub fn eat_exception_intrinsic(&mut self) -> Result<Option<usize>> {
+        if self.text.rest().starts_with(b"@llvm.wasm.") {
+            return self.eat_funclet_intrinsic();
+        }
         if !self.text.rest().starts_with(b"@llvm.eh.typeid.for") {
             return Ok(None);
         }
@@ -70,6 +75,13 @@ impl Body<'_, '_, '_> {
                 let fault = fault!(
                     Unsupported,
                     "a personality for `setjmp` or for Windows is not supported"
+                );
+                return self.text.blame(at, fault);
+            }
+            Some((_, Personality::WebAssembly)) => {
+                let fault = fault!(
+                    Unsupported,
+                    "WebAssembly's personality needs funclets, not `landingpad`"
                 );
                 return self.text.blame(at, fault);
             }

@@ -17,6 +17,8 @@ mod constraints;
 mod empty_assembly;
 #[cfg(feature = "exceptions")]
 mod exceptions;
+#[cfg(feature = "exceptions")]
+mod funclets;
 mod hooks;
 mod instructions;
 mod intrinsics;

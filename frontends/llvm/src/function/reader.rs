@@ -64,6 +64,8 @@ pub struct FunctionReader<'s> {
     pub(super) handlers: Handlers,
     #[cfg(feature = "exceptions")]
     pub(super) type_numbers: Map<'s, crate::handlers::TypeInfo, u32>,
+    #[cfg(feature = "exceptions")]
+    pub(super) funclets: super::funclets::Funclets,
     /// The call that is being read is that of an `invoke`.
     pub(super) is_invoking: bool,
     pub(super) leaves: Vec<'s, Value>,
@@ -103,6 +105,8 @@ impl<'s> FunctionReader<'s> {
             handlers: Handlers::default(),
             #[cfg(feature = "exceptions")]
             type_numbers: Map::new(bump),
+            #[cfg(feature = "exceptions")]
+            funclets: Default::default(),
             is_invoking: false,
             leaves: Vec::new_in(bump),
             updates: Vec::new_in(bump),
@@ -343,7 +347,10 @@ impl<'s> FunctionReader<'s> {
         self.has_atomics = false;
         self.handlers = Handlers::default();
         #[cfg(feature = "exceptions")]
-        self.type_numbers.clear();
+        {
+            self.type_numbers.clear();
+            self.funclets = Default::default();
+        }
         self.is_invoking = false;
     }
 

@@ -13,6 +13,8 @@ mod symbols;
 mod trap_handlers;
 mod unused;
 mod variables;
+#[cfg(feature = "exceptions")]
+mod webassembly;
 
 use core::ops::Range;
 
@@ -73,6 +75,10 @@ pub struct Module<'s> {
     pub emulates_thread_locals: bool,
     /// From [`use_arm_variant`](Self::use_arm_variant).
     pub(crate) arm_variant: Option<ArmVariant>,
+    /// From [`use_webassembly`](Self::use_webassembly): each function that has a personality routine,
+    /// with the variable for its LSDA.
+    #[cfg(feature = "exceptions")]
+    pub(crate) exception_tables: Option<Vec<'s, (GlobalId, GlobalId)>>,
     /// Its debug information, if it has a compile unit.
     pub metadata: Option<Metadata<'s>>,
     /// Functions get their unwind rules if they may unwind, ask for them, or have debug
@@ -153,6 +159,8 @@ impl<'s> Module<'s> {
             relocation_model: RelocationModel::default(),
             emulates_thread_locals: false,
             arm_variant: None,
+            #[cfg(feature = "exceptions")]
+            exception_tables: None,
             drops_pauses: false,
             intrinsics: &[],
             source,

@@ -117,7 +117,10 @@ impl<'b, 'c, 'm, 'f, 'o, 's> Blocks<'b, 'c, 'm, 'f, 'o, 's> {
                 self.add_successor(sides.if_true)?;
                 self.add_successor(sides.if_false)
             }
-            Opcode::Branch | Opcode::Jump => self.add_successor(terminator.direct_successor(0)),
+            // No code takes the edge to a pad.
+            Opcode::Branch | Opcode::Jump | Opcode::Invoke => {
+                self.add_successor(terminator.direct_successor(0))
+            }
             Opcode::Unreachable => Ok(()),
             _ => self.add_cases(terminator),
         }

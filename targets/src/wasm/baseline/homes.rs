@@ -42,7 +42,7 @@ impl<'a, 's> Analysis<'a, 's> {
         Self {
             cx,
             demand,
-            slots: Slots::new(true, 0, scratch),
+            slots: Slots::new(!cx.function.attributes().calls_returns_twice, 0, scratch),
         }
     }
 

@@ -10,6 +10,7 @@ use dagling_core::ir::analysis::{Cfg, find_loops};
 use dagling_core::ir::{Block, Function, Opcode};
 use dagling_core::mir::{BlockId, Loop, LoopId};
 
+use crate::wasm::roles;
 use crate::wasm::scopes::{Outline, Scopes};
 
 pub struct Layout<'s> {
@@ -48,13 +49,14 @@ impl<'s> Layout<'s> {
                 outline.earliest = earliest.unwrap_or(BlockId(0));
                 outline.may_fall = matches!(
                     function.terminator(block).opcode(),
-                    Opcode::Jump | Opcode::Branch
+                    Opcode::Jump | Opcode::Branch | Opcode::Invoke
                 );
             }
+            let roles = roles::of_ir(function, blocks, ids, region)?;
             Ok((
                 blocks,
                 loops,
-                Scopes::new(outlines, loops, region, scratch)?,
+                Scopes::new(outlines, loops, roles, region, scratch)?,
             ))
         })?;
         let mut labelled = Vec::new(region);

@@ -2,14 +2,14 @@
 //! for.
 
 use dagling_core::error::{Fault, Result};
-use dagling_core::{Code, Referent, Relocation, Symbol, ensure, fault};
+use dagling_core::{Code, Referent, Relocation, Runtime, Symbol, ensure, fault};
 
 use super::types::TypeId;
 use super::{Entity, Entry, NOT_WASM, TOO_LARGE, WasmModule};
 use crate::wasm::abi::STACK;
 use crate::wasm::bytes::{Bytes, padded};
 use crate::wasm::encoding::{I32_CONST, NOP, UNREACHABLE};
-use crate::wasm::references::{Use, function_type};
+use crate::wasm::references::{TAG_TYPE, Use, function_type};
 
 const UNDEFINED: Fault = fault!(
     Invalid,
@@ -38,6 +38,8 @@ pub struct Layout {
     pub slots: u32,
     /// Follows the other tables, if some code calls a reference.
     pub has_call_table: bool,
+    /// The type of the runtime's tags, if some code names one. The module then defines them all.
+    pub tag_type: Option<TypeId>,
     pub heap_base: u32,
     /// The type of the function that calls the constructors, if there are any. It follows the other
     /// functions.
@@ -126,6 +128,7 @@ impl<'a> WasmModule<'a> {
                 self.take_address(symbol, layout)
             }
             (Use::CallTable, _) => layout.has_call_table = true,
+            (Use::Tag, _) => layout.tag_type = Some(self.types.intern(TAG_TYPE)?),
             // These need nothing more in the module. Their referents are checked when they are
             // filled in.
             (
@@ -308,6 +311,10 @@ impl<'a> WasmModule<'a> {
                 ) => return Err(UNDEFINED),
                 _ => return Err(WRONG_KIND),
             },
+            Use::Tag => {
+                let is_named = |&tag: &Runtime| Referent::Runtime(tag) == relocation.referent;
+                Runtime::TAGS.iter().position(is_named).ok_or(NOT_WASM)? as i64
+            }
             Use::StackPointer => STACK_POINTER.into(),
             Use::FunctionTable => FUNCTION_TABLE.into(),
             Use::CallTable => layout.tables.into(),

@@ -5,7 +5,7 @@ use core::fmt::Write;
 use dagling_core::arena::Region;
 use dagling_core::error::Result;
 use dagling_core::support::sort_by_key;
-use dagling_core::{Referent, fault};
+use dagling_core::{Referent, Runtime, fault};
 
 use super::link::{FUNCTION_TABLE, HEAP_BASE, Layout};
 use super::{Entity, Entry, WasmModule};
@@ -29,6 +29,7 @@ enum Section {
     Element = 9,
     Code,
     Data,
+    Tag = 13,
 }
 
 /// What is imported or exported.
@@ -150,6 +151,11 @@ impl WasmModule<'_> {
             out.indexed(0, layout.heap_base.div_ceil(PAGE_BYTES));
             Ok(1)
         })?;
+        if let Some(ty) = layout.tag_type {
+            out.section(Section::Tag, &mut |out| {
+                Ok(Runtime::TAGS.map(|_| out.indexed(0, ty.0)).len() as u32)
+            })?;
+        }
         out.section(Section::Global, &mut |out| self.globals(out, layout))?;
         out.section(Section::Export, &mut |out| self.write_exports(out, layout))?;
         out.section(Section::Element, &mut |out| {
