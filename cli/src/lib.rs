@@ -25,6 +25,7 @@ pub mod install;
 pub mod interpret;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod load;
+mod lsda;
 mod memory;
 mod merging;
 mod placement;

@@ -126,6 +126,10 @@ struct Optimizer;
 struct Debugging;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/exceptions.md")]
+struct Exceptions;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/kernel.md")]
 struct Kernel;
 

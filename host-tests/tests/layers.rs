@@ -62,7 +62,7 @@ const CRATES: &[(&str, &[&str])] = &[
             "compile explain interpret",
             "load ebpf",
             "assembler functions placement debug elf wasm install",
-            "image compiled merging synthesize",
+            "image compiled lsda merging synthesize",
             "statements",
             "directives spelling",
             "program memory",

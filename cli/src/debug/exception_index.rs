@@ -13,9 +13,9 @@ use dagling_targets::{Code, UnwindRule};
 use object::elf;
 
 use super::handlers::section_beside;
-use super::lsda::{Lsda, TypeFormat};
 use crate::compiled::Compiled;
 use crate::image::{Image, Placement, Referent, Relocation, SectionId};
+use crate::lsda::{Lsda, TypeFormat};
 
 const CANNOT_UNWIND: u32 = 1;
 /// The runtime's routines that read the opcodes: one for those in the index, and one for the rest.

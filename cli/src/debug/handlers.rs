@@ -1,5 +1,5 @@
 //! Places what `.eh_frame` leads to for a function with a personality routine: its
-//! [LSDA](super::lsda), and a pointer to the routine and to each type.
+//! [LSDA](crate::lsda), and a pointer to the routine and to each type.
 //!
 //! The tables are read-only, and those globals may lie in another image. So the tables refer to the
 //! pointers, which a loader can fill in.
@@ -11,9 +11,9 @@ use dagling_llvm::GlobalId;
 use gimli::constants::{DW_EH_PE_indirect, DwEhPe};
 use object::elf;
 
-use super::lsda::{Lsda, TypeFormat};
 use crate::compiled::Compiled;
 use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId, SectionKey};
+use crate::lsda::{Lsda, TypeFormat};
 
 pub const EXCEPTION_TABLE: &str = ".gcc_except_table";
 

@@ -16,7 +16,6 @@ mod exception_index;
 mod frames;
 mod handlers;
 mod locations;
-pub mod lsda;
 mod nodes;
 mod scopes;
 mod stack_maps;

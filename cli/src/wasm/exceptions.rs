@@ -9,7 +9,7 @@ use gimli::leb128::write::unsigned;
 
 use super::{Datum, Item, ItemId, Kind, Pointer, Unit};
 use crate::compiled::Compiled;
-use crate::debug::lsda::{Actions, Lsda, TypeFormat};
+use crate::lsda::{Actions, Lsda, TypeFormat};
 
 const POINTER_BYTES: u32 = 4;
 const TYPES: TypeFormat = TypeFormat {

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod ebpf;
+mod exceptions;
 mod flags;
 mod interpreter;
 mod memory;

@@ -82,10 +82,13 @@ fn runtime(tools: &Toolchain) -> Result<Vec<PathBuf>> {
         ]);
     }
     let ir = tools.ir_of_c(&source, &format!("-xc++ -D__WASM_EXCEPTIONS__ {flags}"))?;
-    Ok(vec![
-        tools.direct_object(&ir, Way::FAST)?,
-        wasm_unwinder(tools)?,
-    ])
+    let mut objects = vec![tools.direct_object(&ir, Way::FAST)?, wasm_unwinder(tools)?];
+    // Position-independent code leaves the tag to a loader.
+    if platform.relocation_model == RelocationModel::Pic {
+        let tag = ".tagtype __cpp_exception i32\n.globl __cpp_exception\n__cpp_exception:\n";
+        objects.push(tools.clang_object(tag, "s", "")?);
+    }
+    Ok(objects)
 }
 
 #[test]
