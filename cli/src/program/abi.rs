@@ -46,7 +46,14 @@ pub fn choose(
     triple: &str,
     settings: &Settings,
 ) -> Result<Abi> {
-    let own = module.flags.abi.map(String::from_utf8_lossy);
+    // These name what every triple of 32-bit Arm has.
+    let is_arm = architecture.description().arm_platform.is_some();
+    let is_implied = |name: &&[u8]| is_arm && matches!(*name, b"aapcs" | b"aapcs-linux");
+    let own = module
+        .flags
+        .abi
+        .filter(|name| !is_implied(name))
+        .map(String::from_utf8_lossy);
     let name = match (own.as_deref(), settings.abi.as_deref()) {
         (Some(own), Some(asked)) if own != asked => {
             bail!("the IR has the target-abi `{own:.100}` built in; make it again for `{asked}`")

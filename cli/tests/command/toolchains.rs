@@ -46,7 +46,7 @@ fn each_assembler_serves() {
     for (target, name, gnu) in [
         ("thumbv7m-none-eabi", "cortex-m", "arm-none-eabi-as"),
         (
-            "riscv64-unknown-elf -march=rv64g",
+            "riscv32-unknown-elf -march=rv32g",
             "riscv",
             "riscv64-linux-gnu-as",
         ),
@@ -224,6 +224,33 @@ fn what_a_target_lacks_is_refused() {
             cause,
         );
     }
+}
+
+#[test]
+fn long_vectors_pass_only_between_its_own_functions_with_avx512() {
+    let text = "define LINKAGE fastcc i32 @last(<16 x i32> %lanes) {
+          %lane = extractelement <16 x i32> %lanes, i32 15
+          ret i32 %lane
+        }
+        define i32 @main() {
+          %lane = call fastcc i32 @last(<16 x i32> splat (i32 7))
+          ret i32 %lane
+        }";
+    let folder = folder_with(&[
+        ("own.ll", &text.replace("LINKAGE", "internal")),
+        ("shared.ll", &text.replace("LINKAGE", "")),
+    ]);
+    assert_eq!(
+        run(&folder, "dagling run -mattr=+avx512f own.ll")
+            .status
+            .code(),
+        Some(7)
+    );
+    fail(
+        &folder,
+        "dagling run -mattr=+avx512f shared.ll",
+        "with AVX-512",
+    );
 }
 
 #[test]

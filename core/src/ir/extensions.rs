@@ -15,6 +15,8 @@ pub struct Extensions {
     /// Its parameters cover every register that a variable argument can be in, so a required tail
     /// call passes all of those on.
     pub forwards_arguments: bool,
+    /// No other compiler's code is on either side of a call in the fast convention.
+    pub owns_fast_calls: bool,
     /// Unless it is zero, the stack may be misaligned on entry, and is aligned to at least this.
     pub stack_alignment: u32,
     /// The instructions that do nothing at its entry, for a tracer to patch.
@@ -51,6 +53,7 @@ impl Extensions {
             is_naked: self.is_naked | other.is_naked,
             has_wide_statement: self.has_wide_statement | other.has_wide_statement,
             forwards_arguments: self.forwards_arguments | other.forwards_arguments,
+            owns_fast_calls: self.owns_fast_calls | other.owns_fast_calls,
             stack_alignment: self.stack_alignment.max(other.stack_alignment),
             patchable_nops: self.patchable_nops.max(other.patchable_nops),
             cleared: self.cleared.max(other.cleared),

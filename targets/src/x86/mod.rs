@@ -242,7 +242,11 @@ impl Isa for X86 {
         }
         windows::check(function)?;
         if self.has(features::AVX512) {
-            function.signatures().try_for_each(abi::check_with_avx512)
+            let is_own = function.attributes().extensions().owns_fast_calls;
+            let mut shared = function
+                .signatures()
+                .filter(|each| !is_own || each.convention != dagling_core::Convention::Fast);
+            shared.try_for_each(abi::check_with_avx512)
         } else {
             Ok(())
         }

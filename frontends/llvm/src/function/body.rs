@@ -52,6 +52,7 @@ impl<'s> Body<'_, 's, '_> {
         attributes.calls_runtime_without_stubs = self.module.flags.calls_runtime_without_stubs;
         attributes.profile = self.module.flags.profile_for(declared);
         attributes.extensions = attributes.extensions.with(self.header.extensions());
+        attributes.extensions.owns_fast_calls = self.module.owns_fast_calls;
         attributes.no_red_zone = declared.no_red_zone;
         attributes.strict_floats = declared.strict_floats;
         attributes.no_jump_tables = declared.no_jump_tables;

@@ -7,6 +7,7 @@ use super::body::Body;
 use super::intrinsics::Intrinsic;
 use super::locals::Local;
 use super::reader::FlaggedCall;
+use super::windows;
 use crate::attributes;
 use crate::attributes::{CallAttributes, ParamAttributes};
 use crate::conventions::{NamedConvention, UsableConvention};
@@ -263,15 +264,22 @@ impl<'s> Body<'_, 's, '_> {
                 fixed_params = fixed_params.map(|count| count + 1);
             }
         }
-        // On Windows, a variable argument travels in a general register.
-        if let Some(count) = fixed_params.filter(|_| site.convention.is(Convention::Windows)) {
-            let unnamed = tables.params[result_count + count..]
-                .iter_mut()
-                .zip(&mut tables.values[count..]);
-            for (param, value) in unnamed.filter(|(param, _)| param.ty().is_float()) {
-                *param = Param::new(param.ty().as_int());
-                *value = self.builder.cast(Opcode::Bitcast, *value, param.ty());
-            }
+        if site.convention.is(Convention::Windows) {
+            let has_copy = tables
+                .params
+                .iter()
+                .any(|param| param.copied_bytes().is_some());
+            ensure!(
+                !has_copy || site.tail != TailCall::Required,
+                Unsupported,
+                "a required tail call cannot pass a copy by reference"
+            );
+            windows::adapt_arguments(
+                &mut self.builder,
+                &mut tables.params[result_count..],
+                &mut tables.values,
+                fixed_params,
+            );
         }
 
         let (results, params) = tables.params.split_at(result_count);

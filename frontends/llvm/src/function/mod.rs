@@ -36,6 +36,7 @@ mod terminators;
 mod thread_locals;
 mod traps;
 mod updates;
+mod windows;
 #[cfg(not(feature = "exceptions"))]
 mod without_exceptions;
 

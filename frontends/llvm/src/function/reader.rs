@@ -394,6 +394,9 @@ impl<'s> FunctionReader<'s> {
             .iter()
             .filter(|_| !header.attributes.extensions.is_naked))
         .try_for_each(|formal| self.flatten_param(types, formal.ty, formal.attributes))?;
+        if convention.is(Convention::Windows) {
+            super::windows::adapt_params(&mut self.params[result_count..]);
+        }
         let (results, params) = self.params.split_at(result_count);
         let fixed_params =
             (header.is_variadic && !header.attributes.extensions.is_naked).then_some(params.len());

@@ -10,6 +10,7 @@ use crate::metadata::UNSUPPORTED_KIND;
 use bumpalo::collections::Vec;
 use dagling_core::ensure;
 use dagling_core::error::Result;
+use dagling_core::ir::Convention;
 
 impl<'s> Module<'s> {
     pub(super) fn function(&mut self, text: &mut Cursor<'s>, end: usize) -> Result {
@@ -66,6 +67,8 @@ impl<'s> Module<'s> {
             self.reserve(global.alignment.into())
                 .or_else(|fault| text.blame(start, fault))?;
         }
+        self.owns_fast_calls &=
+            global.is_local() || !matches!(convention, NamedConvention::Portable(Convention::Fast));
         let header = Header {
             result,
             result_attributes,

@@ -101,6 +101,8 @@ pub struct Module<'s> {
     /// The constant that holds the address of another function's block, by the place of that block's
     /// name in the code.
     pub(crate) foreign_labels: Map<'s, u64, GlobalId>,
+    /// Every function in `fastcc` is local.
+    pub(crate) owns_fast_calls: bool,
     pub(crate) types: Types<'s>,
     pub(crate) groups: Groups<'s>,
     pub(crate) branch_weights: Map<'s, u64, (u32, u32)>,
@@ -154,6 +156,7 @@ impl<'s> Module<'s> {
             data_texts: Vec::new_in(bump),
             prefixes: Vec::new_in(bump),
             foreign_labels: Map::new(bump),
+            owns_fast_calls: true,
             wants_unwind_rules: false,
             stack_guard: StackGuard::default(),
             relocation_model: RelocationModel::default(),
