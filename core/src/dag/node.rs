@@ -8,6 +8,7 @@ use crate::ir::{
     TailCall, Type, Value,
 };
 use crate::mir::VReg;
+use crate::support::UNWINDS;
 
 /// A result of a node. The first result also names the node.
 ///
@@ -278,13 +279,14 @@ impl CallInfo {
     }
 
     pub fn from_raw(raw: u64) -> Self {
+        let raw = if UNWINDS { raw & !Self::INVOKED } else { raw };
         let fixed = (raw >> 32) as u16;
         Self {
             params: raw as u16,
             results: (raw >> 16) as u16,
             fixed_params: (fixed != u16::MAX).then_some(fixed),
             convention: ConventionKind::from_raw((raw >> 48) as u8),
-            tail: match raw >> 56 & 3 {
+            tail: match raw >> 56 {
                 0 => TailCall::Never,
                 1 => TailCall::Allowed,
                 _ => TailCall::Required,

@@ -60,7 +60,9 @@ impl Sections {
             out.write_distance_ranges();
         }
         let data_ranges = out.position();
-        out.write_holes();
+        if EXTENSIONS {
+            out.write_holes();
+        }
         let holes = out.position();
         if PRINTS {
             out.describe_jump_tables();

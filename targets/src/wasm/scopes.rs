@@ -12,7 +12,7 @@
 use dagling_core::arena::{List, Region};
 use dagling_core::error::Result;
 use dagling_core::mir::{BlockId, Loop, LoopId};
-use dagling_core::support::UNWINDS;
+use dagling_core::support::{Optional, UNWINDS};
 
 use super::roles::Role;
 
@@ -78,7 +78,7 @@ pub struct Scopes<'s> {
     /// For each block, unless no loop has a side entry.
     passing: &'s mut [Passing],
     /// For each block, unless none has to do with exceptions.
-    roles: &'s [Role],
+    roles: Optional<&'s [Role], UNWINDS>,
 }
 
 /// The header of the innermost loop around the block at `index` that it does not head, if
@@ -112,7 +112,7 @@ impl<'s> Scopes<'s> {
         let mut scopes = Self {
             places,
             passing: &mut [],
-            roles,
+            roles: Optional::new(Some(roles)),
         };
         // A `longjmp` counts as an edge from the entry block.
         for block in scopes.jump_targets() {
@@ -245,19 +245,24 @@ impl<'s> Scopes<'s> {
     }
 
     #[inline]
+    fn roles(&self) -> &'s [Role] {
+        self.roles.get().copied().unwrap_or_default()
+    }
+
+    #[inline]
     pub fn has_roles(&self) -> bool {
-        UNWINDS && !self.roles.is_empty()
+        !self.roles().is_empty()
     }
 
     #[inline]
     pub fn role(&self, block: BlockId) -> Role {
-        let role = self.roles.get(block.index()).filter(|_| UNWINDS);
+        let role = self.roles().get(block.index());
         role.copied().unwrap_or(Role::NONE)
     }
 
     /// The blocks to which `setjmp` returns.
     pub fn jump_targets(&self) -> impl Iterator<Item = BlockId> + use<'s> {
-        let roles = self.roles.iter().filter(|role| UNWINDS && role.sets_jump);
+        let roles = self.roles().iter().filter(|role| role.sets_jump);
         roles.map(|role| role.successor)
     }
 
