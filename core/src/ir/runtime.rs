@@ -419,7 +419,6 @@ impl fmt::Display for Runtime {
             Unreachable => libm("__stack_chk_fail"),
             LandingPad if UNWINDS => libm("_Unwind_Resume"),
             Invoke if UNWINDS => libm(match *self {
-                Self::END_CLEANUP => "__cxa_end_cleanup",
                 Self::CALL_PERSONALITY => "_Unwind_CallPersonality",
                 Self::CXX_TAG => "__cpp_exception",
                 Self::LONG_JUMP_TAG => "__c_longjmp",
@@ -427,7 +426,8 @@ impl fmt::Display for Runtime {
                 Self::TEST_JUMP => "__wasm_setjmp_test",
                 Self::JUMP_RESULT => "setjmp.result",
                 Self::CATCH => "catch",
-                _ => "rethrow",
+                Self::RETHROW => "rethrow",
+                _ => "__cxa_end_cleanup",
             }),
             _ => libm(opcode.name()),
         };
