@@ -17,6 +17,7 @@ fn compile_rules(folder: &Path) -> Result<String, Box<dyn Error>> {
         let name = Path::new(path).file_name().unwrap_or_default();
         let name = name.to_string_lossy();
         (is_enabled("simd") || !name.contains("vector"))
+            && (is_enabled("tuning") || !name.starts_with("tuning"))
             && (is_enabled("intrinsics") || !name.starts_with("intrinsics"))
     });
     Ok(dagling_rulegen::generate(&files).map_err(|error| error.to_string())?)

@@ -30,6 +30,9 @@ pub const READS_LLVM: bool = cfg!(feature = "llvm-ir");
 /// reference.
 pub const CARRIES: bool = cfg!(feature = "carriers");
 
+/// Whether this build has a target that reads spills and constants as operands, and lets it.
+pub const FOLDS_LOADS: bool = TUNES && cfg!(feature = "memory-operands");
+
 /// Whether this build has the calling conventions that preserve other registers than C's, and the
 /// one whose callees pop their arguments.
 pub const CONVENTIONS: bool = cfg!(feature = "conventions");

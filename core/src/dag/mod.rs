@@ -34,8 +34,10 @@ pub use node::{CallInfo, Node, Val, condition_type, memory_aux};
 pub(crate) use trail::{Track, Trail};
 
 use crate::arena::{List, Region, Vec};
+use crate::code::RelocationModel;
 use crate::error::{Fault, Result};
 use crate::ir::{Opcode, Type};
+use crate::mir::Address;
 use crate::support::DebugOnly;
 use crate::target::legality::Legality;
 use node::state;
@@ -69,6 +71,9 @@ pub struct Dag<'s> {
     pub strict_floats: bool,
     /// Whether the function asks for small code.
     pub prefers_size: bool,
+    /// How many more products of two limbs may be written out by halves, where the target has no high
+    /// half. A call of the runtime takes half the bytes.
+    pub long_products: u32,
     /// Whether its constants are blinded.
     pub is_blinded: bool,
     pub(crate) trail: DebugOnly<Trail<'s>>,
@@ -114,6 +119,7 @@ impl<'s> Dag<'s> {
             optimize: true,
             strict_floats: false,
             prefers_size: false,
+            long_products: u32::MAX,
             is_blinded: false,
             trail: DebugOnly::NONE,
             current: buffer(),
@@ -199,6 +205,12 @@ impl<'s> Dag<'s> {
     pub fn matches(&self, value: Val, opcode: Opcode) -> Option<[Val; 3]> {
         let node = self.node(value);
         (node.opcode == opcode && value.result() == 0).then_some(node.args)
+    }
+
+    /// Whether an access to `bytes` bytes can take such an `address`, in code at a fixed place.
+    fn fits(&self, address: &Address<()>, bytes: u32) -> bool {
+        self.target
+            .is_none_or(|target| target.fits_address(address, bytes, RelocationModel::Static))
     }
 
     /// Records a failure, unless there is one already, and returns a stand-in for a value of `ty`.

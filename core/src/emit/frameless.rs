@@ -31,9 +31,13 @@ pub(super) fn confirm<'f>(
     let may_write = |class, reg: Reg| !registers.class(class).units(reg).overlaps(needs_saving);
     let class_of = |vreg: VReg| function.classes[vreg.index()];
     let is_frameless = |step: Step<'_>| match step {
-        Step::Inst(inst) => inst
-            .operands()
-            .all(|operand| may_write(class_of(operand.vreg()), operand.reg())),
+        Step::Inst(inst) => inst.operands().all(|operand| {
+            if operand.is_in_memory() {
+                function.is_constant(operand.vreg())
+            } else {
+                may_write(class_of(operand.vreg()), operand.reg())
+            }
+        }),
         Step::Move {
             class,
             from: Place::Reg(_),

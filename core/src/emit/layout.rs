@@ -18,7 +18,7 @@ use crate::support::{TUNES, sort_by_key};
 const COLD: u32 = ENTRY_FREQUENCY / 256;
 
 /// What it is worth to fall through in place of a jump, and in place of a taken branch.
-const JUMP_WEIGHT: u32 = 5;
+const JUMP_WEIGHT: u32 = 8;
 const BRANCH_WEIGHT: u32 = 4;
 
 index_type! {
@@ -163,8 +163,13 @@ impl<'s> Layout<'s> {
         }
         let mut first_pieces = Vec::new(region);
         if let Some(frameless) = frameless {
-            let through_prologue =
-                layout.place_frameless(graph, frameless, has_moves, &mut first_pieces)?;
+            let through_prologue = layout.place_frameless(
+                graph,
+                frameless,
+                has_moves,
+                |one, other| allocation.move_alike(function, one, other),
+                &mut first_pieces,
+            )?;
             order.push(through_prologue)?;
             order.rotate_right(1);
         }
@@ -195,9 +200,11 @@ impl<'s> Layout<'s> {
         graph: &Graph<'_>,
         frameless: &Frameless<'_>,
         has_moves: impl Fn(EdgeId) -> bool,
+        move_alike: impl Fn(EdgeId, EdgeId) -> bool,
         pieces: &mut Vec<'_, PieceId>,
     ) -> Result<PieceId> {
         let mut through_prologue = PieceId::NONE;
+        let mut returns = Vec::new(pieces.region());
         for &block in frameless.blocks {
             pieces.push(PieceId(block.0))?;
             for edge in graph
@@ -206,7 +213,7 @@ impl<'s> Layout<'s> {
             {
                 let to = graph.edge(edge).to;
                 let own = PieceId(self.block_count + edge.0);
-                let is_alike = |piece: &&PieceId| matches!(self.meaning(**piece), Piece::Edge(other) if graph.edge(other).to == to && !has_moves(other));
+                let is_alike = |piece: &&PieceId| matches!(self.meaning(**piece), Piece::Edge(other) if graph.edge(other).to == to && if has_moves(edge) { move_alike(edge, other) } else { !has_moves(other) });
                 self.forwarded[own.index()] = if to == frameless.rest {
                     if through_prologue == PieceId::NONE {
                         through_prologue = own;
@@ -214,16 +221,21 @@ impl<'s> Layout<'s> {
                     through_prologue
                 } else if !has_moves(edge) && frameless.blocks.contains(&to) {
                     PieceId(to.0)
-                } else if !has_moves(edge)
-                    && let Some(&alike) = pieces.iter().find(is_alike)
-                {
+                } else if let Some(&alike) = returns.iter().find(is_alike) {
                     alike
                 } else {
-                    pieces.push(own)?;
+                    if frameless.returns.contains(&to) {
+                        &mut returns
+                    } else {
+                        &mut *pieces
+                    }
+                    .push(own)?;
                     own
                 };
             }
         }
+        // The returns come last, so that the tests fall through from one to the next.
+        pieces.extend_from_slice(&returns)?;
         Ok(through_prologue)
     }
 

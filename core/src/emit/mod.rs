@@ -28,7 +28,7 @@ use crate::inspect::Event;
 use crate::ir::Profile;
 use crate::lower::frame::{RegisterUse, lay_out};
 use crate::mir::{
-    BlockId, EdgeId, Exit, Frame, Frameless, MachineFunction, Pseudo, RegClass, Step, VReg,
+    BlockId, EdgeId, Exit, Frame, Frameless, MachineFunction, Pseudo, RegClass, RegSet, Step, VReg,
 };
 use crate::options::Options;
 use crate::regalloc::Allocation;
@@ -416,10 +416,13 @@ impl<'o> Emitter<'_, 'o, '_> {
         // lets the processor predict each one separately.
         if let Piece::Block(block) = self.layout.meaning(to) {
             let data = self.function.graph.block(block);
-            if data.exit == Exit::Indirect
-                && data.end - data.body <= DUPLICATED_WORDS
-                && !self.function.needs.attributes.prefers_size()
-            {
+            let is_copied = if data.exit == Exit::Indirect {
+                data.end - data.body <= DUPLICATED_WORDS
+                    && !self.function.needs.attributes.prefers_size()
+            } else {
+                TUNES && self.layout.changed(to).is_none() && self.is_bare_return(block)
+            };
+            if is_copied {
                 self.window = Window::WHOLE;
                 return self.body(block).map(drop);
             }
@@ -428,6 +431,21 @@ impl<'o> Emitter<'_, 'o, '_> {
             target: to.label(),
             test: None,
         })
+    }
+
+    /// Whether `block` only leaves a function that has no frame, which is no longer than a jump to it.
+    fn is_bare_return(&self, block: BlockId) -> bool {
+        let data = self.function.graph.block(block);
+        let frame = &self.out.frame;
+        data.exit == Exit::None
+            && !data.is_dead_end
+            && frame.adjustment == 0
+            && frame.saved == RegSet::EMPTY
+            && !frame.needs.attributes.frame_pointer
+            && !self.delayed.is_some()
+            && !self.allocation.has_edits(block)
+            && data.body < data.end
+            && data.body + self.function.inst(data.body).header.length() as u32 == data.end
     }
 
     fn finish(mut self) -> Result<Code<'o>> {
@@ -471,6 +489,14 @@ impl<'o> Emitter<'_, 'o, '_> {
             self.site(&inst)
         } else if let Some(kind) = Pseudo::of(inst.header) {
             pseudo::encode(&mut self.out, self.target, kind, &inst)
+        } else if let Some(last) = inst
+            .operands()
+            .next_back()
+            .filter(|last| last.is_in_memory())
+        {
+            let address = self.allocation.address_of(self.function, last.vreg());
+            self.target
+                .instruction_on_memory(&mut self.out, &inst, address)
         } else {
             self.target.instruction(&mut self.out, &inst)
         }?;

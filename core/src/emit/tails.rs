@@ -19,6 +19,8 @@ const LONGEST: usize = 48;
 const MOST_CHILDREN: usize = 24;
 /// A piece that runs more often than this is worth no extra jump.
 const HOT: u32 = 2 * ENTRY_FREQUENCY;
+/// One that runs no more often than this takes a jump to save a single step.
+const RARE: u32 = ENTRY_FREQUENCY / 4;
 /// How many steps an epilogue counts as, in a function that makes calls.
 const EPILOGUE_STEPS: usize = 3;
 
@@ -288,10 +290,10 @@ impl<'f> Merger<'f, '_, '_, '_> {
                     && (one.header.opcode() != Header::ENTRY.opcode()
                         || Pseudo::of(one.header) == Some(Pseudo::Landed))
                     && one.immediates == other.immediates
-                    && one
-                        .operands()
-                        .zip(other.operands())
-                        .all(|(one, other)| one.renamed(VReg(0)) == other.renamed(VReg(0)))
+                    && one.operands().zip(other.operands()).all(|(one, other)| {
+                        one == other
+                            || !one.is_in_memory() && one.renamed(VReg(0)) == other.renamed(VReg(0))
+                    })
             }
             (
                 &Step::Rematerialize {
@@ -332,7 +334,7 @@ impl<'f> Merger<'f, '_, '_, '_> {
             saved >= least_saved
         } else {
             frequency.min(self.layout.frequency(graph, holder)) <= HOT
-                && saved + usize::from(unshared == 0) > least_saved
+                && saved + usize::from(unshared == 0 || frequency <= RARE) > least_saved
                 && saved >= least_saved
         };
         let is_all_of_entry = piece == PieceId(0) && unshared == 0;

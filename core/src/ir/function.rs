@@ -700,6 +700,17 @@ impl Function<'_> {
         *inst = Inst::phi(inst.ty(), view);
     }
 
+    /// Takes a phi out of the list of `block`: the one between `before` and `after`, either of which may be
+    /// `Value::NONE`.
+    #[inline]
+    pub(crate) fn unlink_phi(&mut self, block: Block, before: Value, after: Value) {
+        if before == Value::NONE {
+            self.blocks[block.index()].first_phi = after;
+        } else {
+            self.update_phi(before, |phi| phi.next = after);
+        }
+    }
+
     pub(crate) fn add_signature(
         &mut self,
         signature: &Signature<'_>,

@@ -17,7 +17,7 @@
 
 use core::hint::select_unpredictable;
 
-use super::{Access, Block, Effect, Opcode, Shape, Symbol, Type, Value};
+use super::{Access, Block, Effect, Flags, Opcode, Shape, Symbol, Type, Value};
 use crate::arena::Span;
 use crate::support::{UNWINDS, mix};
 
@@ -275,6 +275,13 @@ impl Inst {
     #[inline]
     pub const fn is_floating(&self) -> bool {
         matches!(self.opcode.shape(), Shape::Floating)
+    }
+
+    /// Whether it adds its operands, as an `Or` does if they have no bit in common.
+    #[inline]
+    pub(crate) fn is_sum(&self) -> bool {
+        self.opcode == Opcode::Add
+            || self.opcode == Opcode::Or && Flags(self.detail()).contains(Flags::DISJOINT)
     }
 
     /// A hash of the opcode, the operands and the detail. Its high bits are the good ones.

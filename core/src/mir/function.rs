@@ -97,6 +97,14 @@ impl MachineFunction<'_> {
         self.is_constant(vreg) && MachineInst::read(self.rematerialization(vreg)).addresses_frame()
     }
 
+    /// Whether a constant is a symbol's address or a large number, which take several instructions or
+    /// many bytes.
+    pub fn is_long_constant(&self, constant: VReg) -> bool {
+        let inst = MachineInst::read(self.rematerialization(constant));
+        let is_large = |&word: &u32| (word as i32).unsigned_abs() > u16::MAX.into();
+        inst.immediates.iter().any(is_large) && !inst.addresses_frame()
+    }
+
     /// The instruction that rematerializes a constant register. Its only operand is its result.
     pub fn rematerialization(&self, constant: VReg) -> &[u32] {
         let words = &self.remat_words

@@ -9,7 +9,7 @@ use super::{Address, Anchor, Reg, VReg};
 use crate::code::Referent;
 use crate::error::Result;
 use crate::ir::ConventionKind;
-use crate::support::CONVENTIONS;
+use crate::support::{CONVENTIONS, FOLDS_LOADS};
 use crate::{ensure, fault};
 
 /// An instruction's first word.
@@ -159,7 +159,7 @@ pub enum Role {
     Use,
     /// Written after every use is read.
     Def,
-    /// A `Def` that is cheaper in the register of the first use.
+    /// A `Def` that is cheaper in the register of the first use, or of the second if it is the second result.
     Hinted,
     /// A `Def` that must be in the register of the first use, as in a two-address instruction.
     Tied,
@@ -178,6 +178,7 @@ pub struct Operand(pub u32);
 impl Operand {
     const VREG: u32 = (1 << 21) - 1;
     const REG_SHIFT: u32 = 21;
+    const IN_MEMORY: u32 = 1 << 27;
     const FIXED: u32 = 1 << 28;
     const ROLE_SHIFT: u32 = 29;
 
@@ -195,6 +196,17 @@ impl Operand {
     #[inline]
     pub const fn in_register(self, reg: Reg) -> Self {
         Self(self.0 & !(127 << Self::REG_SHIFT) | (reg.index() as u32) << Self::REG_SHIFT)
+    }
+
+    /// A last use that gets no register, and is read from its spill slot or from the constant pool.
+    #[inline]
+    pub const fn in_memory(self) -> Self {
+        Self(self.in_register(Reg(0)).0 | Self::IN_MEMORY)
+    }
+
+    #[inline(always)]
+    pub const fn is_in_memory(self) -> bool {
+        FOLDS_LOADS && self.0 & Self::IN_MEMORY != 0
     }
 
     #[inline]

@@ -448,11 +448,7 @@ impl Graph<'_, '_> {
                 Some(Value::NONE) => self.insts[phi.index()] = Inst::NOP,
                 Some(value) => self.make_alias(phi, value),
             }
-            if last_kept == Value::NONE {
-                self.blocks[block.index()].first_phi = next;
-            } else {
-                self.update_phi(last_kept, |merge| merge.next = next);
-            }
+            self.unlink_phi(block, last_kept, next);
         }
     }
 

@@ -270,7 +270,9 @@ impl Checker<'_, '_> {
         self.is_in_call_site =
             inst.starts_call_site() || self.is_in_call_site && !inst.ends_call_site();
         let units = |keep: fn(crate::mir::Operand) -> bool| {
-            let kept = inst.operands().filter(|&operand| keep(operand));
+            let kept = inst
+                .operands()
+                .filter(|&operand| keep(operand) && !operand.is_in_memory());
             kept.fold(RegSet::EMPTY, |set, operand| {
                 set | self.class(operand.vreg()).units(operand.reg())
             })
@@ -289,7 +291,12 @@ impl Checker<'_, '_> {
             "a reserved register is allocated"
         );
         for operand in inst.operands().filter(|operand| operand.is_use()) {
-            self.read(Place::Reg(operand.reg()), operand.vreg())?;
+            let value = operand.vreg();
+            if !operand.is_in_memory() {
+                self.read(Place::Reg(operand.reg()), value)?;
+            } else if !self.function.is_constant(value) {
+                self.read(self.allocation.spill_of(value), value)?;
+            }
         }
         if inst.header.has(Header::CALLS) {
             let preserved = self.settings.registers.preserved(inst.header.convention());

@@ -15,7 +15,7 @@ use crate::support::TUNES;
 const HINT_DEPTH: usize = 3;
 /// A value that only lives across calls this rare is saved around them instead of taking a
 /// callee-saved register.
-const RARE_CALLS: u32 = ENTRY_FREQUENCY / 64;
+const RARE_CALLS: u32 = ENTRY_FREQUENCY / 512;
 
 const TOO_FEW: Fault = fault!(
     Unsupported,

@@ -7,7 +7,8 @@
 
 use super::walk::Walk;
 use super::{Action, Allocation, Edit};
-use crate::mir::{EdgeId, Exit, LoopId, MachineFunction};
+use crate::mir::{EdgeId, Exit, Header, LoopId, MachineFunction, RegSet};
+use crate::support::TUNES;
 
 /// How many of the first edges into a block the others are compared with.
 const COMPARED: usize = 32;
@@ -49,6 +50,7 @@ impl Walk<'_, '_, '_, '_> {
         let busy = branch.operands().fold(self.occupied, |busy, read| {
             busy | self.units(read.vreg(), read.reg())
         });
+        let mut written = RegSet::EMPTY;
         for index in first..first + count {
             let Edit { value, action, .. } = self.edits[index];
             let to = match action {
@@ -57,7 +59,29 @@ impl Walk<'_, '_, '_, '_> {
                 _ => return None,
             };
             (!self.units(value, to).overlaps(busy)).then_some(())?;
+            if TUNES {
+                written |= self.units(value, to);
+            }
             self.edits[index].position = position;
+        }
+        // Before the comparison, a constant may change the flags, and so has shorter forms. And
+        // processors fuse a comparison with a branch right after it.
+        if TUNES
+            && branch.header.has(Header::READS_FLAGS)
+            && let Some((position, test)) = self
+                .function
+                .body(edge.from)
+                .find(|(start, inst)| start + inst.header.length() as u32 == position)
+            && !test.header.is_constrained()
+            && test.header.opcode() != Header::ENTRY.opcode()
+            && test.operands().all(|operand| operand.is_use())
+        {
+            let read = test.operands().fold(RegSet::EMPTY, |read, operand| {
+                read | self.units(operand.vreg(), operand.reg())
+            });
+            if !read.overlaps(written) {
+                (first..first + count).for_each(|index| self.edits[index].position = position);
+            }
         }
         Some(())
     }
@@ -101,7 +125,12 @@ impl Allocation<'_> {
     }
 
     /// Whether two edges have moves, and the same ones.
-    fn move_alike(&self, function: &MachineFunction<'_>, one: EdgeId, other: EdgeId) -> bool {
+    pub(crate) fn move_alike(
+        &self,
+        function: &MachineFunction<'_>,
+        one: EdgeId,
+        other: EdgeId,
+    ) -> bool {
         let mut ones = self.edits_of(function, one);
         let mut others = self.edits_of(function, other);
         let mut has_moves = false;
@@ -120,9 +149,7 @@ impl Allocation<'_> {
     /// The edge whose moves serve for `edge` too.
     #[inline]
     pub fn shared_with(&self, edge: EdgeId) -> Option<EdgeId> {
-        if crate::support::TUNES
-            && let Some(&Placement::Shared(twin)) = self.placements.get(edge.index())
-        {
+        if TUNES && let Some(&Placement::Shared(twin)) = self.placements.get(edge.index()) {
             Some(twin)
         } else {
             None

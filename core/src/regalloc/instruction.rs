@@ -16,7 +16,7 @@ use super::parallel_move::ParallelMove;
 use super::walk::Walk;
 use crate::error::Result;
 use crate::mir::{Exit, Header, Operand, Reg, RegSet, Role, VReg};
-use crate::support::TUNES;
+use crate::support::{FOLDS_LOADS, TUNES};
 
 /// The registers that an instruction claims.
 #[derive(Clone, Copy, Default)]
@@ -88,7 +88,7 @@ impl Walk<'_, '_, '_, '_> {
     }
 
     #[inline]
-    fn operand(&self, index: usize) -> Operand {
+    pub fn operand(&self, index: usize) -> Operand {
         Operand(self.function.words[index])
     }
 
@@ -98,7 +98,7 @@ impl Walk<'_, '_, '_, '_> {
     }
 
     #[inline]
-    fn survives(&self, value: VReg) -> bool {
+    pub fn survives(&self, value: VReg) -> bool {
         self.liveness.is_live_at(value, self.position)
     }
 
@@ -222,10 +222,13 @@ impl Walk<'_, '_, '_, '_> {
     #[inline(never)]
     fn load_missing_uses(
         &mut self,
-        uses: Range<usize>,
+        mut uses: Range<usize>,
         fixed: RegSet,
         mut read: RegSet,
     ) -> Result<RegSet> {
+        if FOLDS_LOADS && self.leave_in_memory(uses.clone()).is_some() {
+            uses.end -= 1;
+        }
         for index in uses {
             let operand = self.operand(index);
             let value = self.operand(index).vreg();
@@ -296,7 +299,10 @@ impl Walk<'_, '_, '_, '_> {
             .find(|def| def.role() == Role::Tied)
             .map_or(VReg(0), Operand::vreg);
         let dies_here = |operand: Operand| !self.survives(operand.vreg());
-        if header.has(Header::COMMUTES) && dies_here(self.operand(first + 1)) {
+        if header.has(Header::COMMUTES)
+            && dies_here(self.operand(first + 1))
+            && !self.operand(first + 1).is_in_memory()
+        {
             let hint = self.preference(result).hint;
             if !dies_here(self.operand(first)) || hint == Some(self.operand(first + 1).reg()) {
                 self.function.words.swap(first, first + 1);
@@ -371,6 +377,10 @@ impl Walk<'_, '_, '_, '_> {
                     && let Some(reg) = self.vacate_hint(value, taken | read, defs.len())? =>
                 {
                     reg
+                }
+                (Role::Hinted, _) if TUNES && (1..uses.len()).contains(&(index - defs.start)) => {
+                    let near = self.operand(uses.start + index - defs.start).reg();
+                    self.take_register(value, Some(near), taken, RegSet::EMPTY)?
                 }
                 (role, _) => self.take_register(
                     value,

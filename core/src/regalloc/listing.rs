@@ -153,7 +153,9 @@ impl Listing<'_> {
                 operand.vreg().0
             )?;
             let is_placed = operand.is_fixed() || self.allocation.is_some();
-            if is_placed {
+            if operand.is_in_memory() {
+                f.write_str(":memory")
+            } else if is_placed {
                 write!(f, ":{}", self.target.registers().name(operand.reg()))
             } else {
                 Ok(())

@@ -13,6 +13,8 @@ use crate::mir::{
     BlockId, Header, MachineFunction, Operand, Reg, RegClass, RegisterFile, Role, VReg,
 };
 
+use crate::support::TUNES;
+
 /// Block visits allowed for each word of the function.
 const BUDGET: usize = 24;
 /// Positions to an entry of the tables that find a position's block and its next call.
@@ -150,16 +152,26 @@ impl<'s> Liveness<'s> {
             [self[value].first_use as usize..self.values[value.index() + 1].first_use as usize]
     }
 
+    #[inline(always)]
+    pub fn uses_from(&self, value: VReg, from: u32) -> &[u32] {
+        let uses = self.uses(value);
+        &uses[uses.partition_point(|&position| position < from)..]
+    }
+
     #[inline]
     pub fn next_use(&self, value: VReg, from: u32) -> Option<u32> {
-        let uses = self.uses(value);
-        uses.get(uses.partition_point(|&position| position < from))
-            .copied()
+        self.uses_from(value, from).first().copied()
     }
 
     /// The position of the first call from `position` on, or the function's end.
     pub fn next_call(&self, position: u32) -> u32 {
         self.calls[self.calls_before(position)].0
+    }
+
+    /// The summed frequencies of the calls from `start` up to `end`.
+    #[inline]
+    fn weight_of_calls(&self, start: u32, end: u32) -> u64 {
+        self.calls[self.calls_before(end)].1 - self.calls[self.calls_before(start)].1
     }
 
     #[inline]
@@ -283,10 +295,18 @@ impl<'s> Liveness<'s> {
             self.values[value.index() + 1].first_range = first_range as u32;
             if function.is_constant(value) {
                 // A constant can be dropped at any time, so its range only says how long it is
-                // worth keeping.
+                // worth keeping. One that takes long to make is worth a callee-saved register.
                 let around = graph.loop_of(self.block_at(function, interval.end));
                 self[value].interval.end =
                     around.map_or(interval.end, |around| graph.block(around.end).start);
+
+                if TUNES
+                    && let &[first, _, ..] = self.uses(value)
+                    && function.is_long_constant(value)
+                {
+                    let crossed = self.weight_of_calls(first, self[value].interval.end);
+                    self[value].call_weight = u32::try_from(crossed).unwrap_or(u32::MAX);
+                }
                 continue;
             }
             while graph.limit(home) <= interval.start {
@@ -301,10 +321,9 @@ impl<'s> Liveness<'s> {
             } else if self.next_call(interval.start + 1) >= interval.end {
                 continue;
             }
-            let weight_before = |position| self.calls[self.calls_before(position)].1;
             let crossed = self
                 .ranges(value)
-                .map(|range| weight_before(range.end) - weight_before(range.start + 1));
+                .map(|range| self.weight_of_calls(range.start + 1, range.end));
             self[value].call_weight = u32::try_from(crossed.sum::<u64>()).unwrap_or(u32::MAX);
         }
         Ok(())

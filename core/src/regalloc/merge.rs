@@ -357,6 +357,30 @@ impl Walk<'_, '_, '_, '_> {
         })
     }
 
+    /// The next use of `value` that needs a register, if it is among the next few. An edge can pass the
+    /// value on in its slot.
+    #[inline]
+    fn next_read(&self, value: VReg, from: u32) -> Option<u32> {
+        const TRIED: usize = 4;
+        if !TUNES {
+            return self.liveness.next_use(value, from);
+        }
+        let is_read = |&position: &u32| {
+            position
+                != self
+                    .function
+                    .graph
+                    .block(self.liveness.block_at(self.function, position))
+                    .end
+        };
+        self.liveness
+            .uses_from(value, from)
+            .iter()
+            .copied()
+            .take(TRIED)
+            .find(is_read)
+    }
+
     /// Whether `value` is read close to the start of this block, before any call.
     fn is_used_soon(&self, value: VReg) -> bool {
         const CLOSE: u32 = 100;
@@ -364,17 +388,14 @@ impl Walk<'_, '_, '_, '_> {
             .liveness
             .next_call(self.position)
             .min(self.position + CLOSE);
-        self.liveness
-            .next_use(value, self.position)
+        self.next_read(value, self.position)
             .is_some_and(|next| next <= horizon)
     }
 
     fn is_used_in_loop(&self, value: VReg) -> bool {
         let graph = &self.function.graph;
         graph.loop_of(self.block).is_some_and(|around| {
-            let next = self
-                .liveness
-                .next_use(value, graph.block(around.header).start);
+            let next = self.next_read(value, graph.block(around.header).start);
             next.is_some_and(|next| next < graph.block(around.end).start)
         })
     }

@@ -38,6 +38,7 @@ mod edges;
 mod instruction;
 mod listing;
 mod liveness;
+mod memory_operands;
 mod merge;
 mod parallel_move;
 mod spills;
@@ -56,12 +57,12 @@ use crate::arena::{List, Region};
 use crate::error::Result;
 use crate::lower::registers;
 use crate::mir::{
-    Allocated, BlockId, EdgeId, FrameNeeds, Header, MachineFunction, Place, Reg, RegSet,
-    RegisterFile, Step, VReg, Visit,
+    Address, Allocated, Anchor, BlockId, EdgeId, FrameNeeds, Header, MachineFunction, MachineInst,
+    Place, Reg, RegSet, RegisterFile, Step, VReg, Visit,
 };
 use crate::options::Options;
-use crate::support::TUNES;
-use crate::target::Encoder;
+use crate::support::{FOLDS_LOADS, TUNES};
+use crate::target::{Encoder, TakesMemory};
 
 /// What the allocator may use, and how hard it tries.
 #[derive(Clone, Copy)]
@@ -71,6 +72,7 @@ pub struct Settings {
     /// Registers that a value may stay in when an instruction puts it there, though none is handed
     /// out.
     pub fixed_only: RegSet,
+    pub takes_memory: Option<TakesMemory>,
 }
 
 impl Settings {
@@ -82,6 +84,11 @@ impl Settings {
             registers: target.registers(),
             allocatable,
             fixed_only: usable - allocatable,
+            takes_memory: if FOLDS_LOADS {
+                target.memory_operands()
+            } else {
+                None
+            },
         }
     }
 }
@@ -155,8 +162,12 @@ impl SpillSlot {
         self.0 |= Self::AT_DEFINITION;
     }
 
+    fn offset(self) -> u32 {
+        self.0 & !Self::AT_DEFINITION
+    }
+
     fn place(self) -> Place {
-        Place::Spill(self.0 & !Self::AT_DEFINITION)
+        Place::Spill(self.offset())
     }
 
     fn is_filled_at_definition(self) -> bool {
@@ -301,6 +312,20 @@ impl Allocation<'_> {
     fn edits_of(&self, function: &MachineFunction<'_>, edge: EdgeId) -> Range<u32> {
         let index = function.graph.block_count() + edge.index();
         self.starts[index]..self.starts[index + 1]
+    }
+
+    /// Where an operand that is [in memory](crate::mir::Operand::in_memory) lies.
+    pub fn address_of(&self, function: &MachineFunction<'_>, vreg: VReg) -> Address<Reg> {
+        if function.is_constant(vreg) {
+            MachineInst::read(function.rematerialization(vreg)).address()
+        } else {
+            Address::at(Anchor::None, self.spill_slots[vreg.index()].offset() as i32)
+        }
+    }
+
+    /// Whether any move goes between the instructions of `block`.
+    pub fn has_edits(&self, block: BlockId) -> bool {
+        self.starts[block.index()] != self.starts[block.index() + 1]
     }
 
     /// The moves on `edge`, in order.

@@ -88,6 +88,7 @@ fn check_with(flaw: Option<Flaw>, region: Region<'_>) -> Result {
         registers: &FILE,
         allocatable: FILE.allocatable,
         fixed_only: RegSet::EMPTY,
+        takes_memory: None,
     };
     check(&function, &log, settings, region)
 }

@@ -41,7 +41,7 @@ impl Resident {
 #[derive(Clone, Copy, Default)]
 pub(super) struct FixedUse {
     pub position: u32,
-    /// The fixed registers that it reads.
+    /// The fixed registers that it reads or writes.
     pub registers: RegSet,
 }
 
@@ -261,30 +261,37 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         Ok(())
     }
 
-    /// Finds the next instruction with fixed registers after this one, and before `end`.
+    /// Finds the next instruction with fixed registers after this one, and before `end`. If there is
+    /// none, a call soon after may serve.
     fn look_ahead(&mut self, end: u32) {
-        let mut position = self.position;
-        self.next_fixed = FixedUse {
-            position: end,
-            registers: RegSet::EMPTY,
-        };
-        while position < end {
-            let inst = self.function.inst(position);
-            if position > self.position && inst.header.is_constrained() {
-                let fixed = inst
-                    .operands()
-                    .filter(|operand| operand.is_fixed() && operand.is_use());
-                let registers = fixed.fold(RegSet::EMPTY, |all, used| {
-                    all | self.units(used.vreg(), used.reg())
-                });
-                self.next_fixed = FixedUse {
-                    position,
-                    registers,
-                };
-                return;
-            }
-            position += inst.header.length() as u32;
+        const SOON: u32 = 300;
+        let words = &*self.function.words;
+        let header = |position: u32| Header(words[position as usize]);
+        let mut position = self.position + header(self.position).length() as u32;
+        while position < end && !header(position).is_constrained() {
+            position += header(position).length() as u32;
         }
+        let mut is_found = position < end;
+        if TUNES && !is_found {
+            let call = self.liveness.next_call(end);
+            is_found = call < (end + SOON).min(words.len() as u32);
+            position = if is_found { call } else { end };
+        }
+        let mut registers = RegSet::EMPTY;
+        if is_found {
+            for fixed in self
+                .function
+                .inst(position)
+                .operands()
+                .filter(|operand| operand.is_fixed())
+            {
+                registers |= self.units(fixed.vreg(), fixed.reg());
+            }
+        }
+        self.next_fixed = FixedUse {
+            position,
+            registers,
+        };
     }
 
     fn snapshot(&mut self) -> Result<Snapshot> {

@@ -6,10 +6,11 @@ use super::Isa;
 use crate::arena::Region;
 use crate::assembler::{Assembler, Gap, Label};
 use crate::code::Code;
-use crate::error::Result;
+use crate::error::{MOVE_WITHIN_MEMORY, Result};
 use crate::ir::Error;
 use crate::mir::{
-    Frame, FrameNeeds, MachineFunction, MachineInst, Place, RegClass, RegSet, Step, VReg,
+    Address, Frame, FrameNeeds, Header, MachineFunction, MachineInst, Place, Reg, RegClass, RegSet,
+    Step, VReg,
 };
 use crate::options::Options;
 
@@ -57,6 +58,22 @@ pub trait Encoder: Isa {
 
     /// Encodes anything but a conditional branch. A return or a tail call includes the epilogue.
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result;
+
+    /// For a target whose instructions can read a value from memory in place of a register.
+    fn memory_operands(&self) -> Option<TakesMemory> {
+        None
+    }
+
+    /// Encodes an instruction whose last operand is [in memory](crate::mir::Operand::in_memory). An
+    /// `address` without an anchor is an offset in the spill area.
+    fn instruction_on_memory(
+        &self,
+        _out: &mut Assembler<'_, '_>,
+        _inst: &MachineInst<'_>,
+        _address: Address<Reg>,
+    ) -> Result {
+        Err(MOVE_WITHIN_MEMORY)
+    }
 
     /// Writes a move, a spill or a reload of a whole value of `class`. At least one place is a
     /// register. It must leave the condition flags alone, since it may lie between a comparison and
@@ -122,6 +139,10 @@ pub trait Encoder: Isa {
         None
     }
 }
+
+/// Whether the instruction `user` can read its last operand, which has `bytes` bytes, from memory. That
+/// is a spill slot, unless the operand is a `constant` that such an instruction makes.
+pub type TakesMemory = fn(user: Header, bytes: u32, constant: Option<Header>) -> bool;
 
 /// Jump tables whose entries are all of one size, the least that reaches each target. All distances
 /// are from the start of the jump, which the table follows.

@@ -32,6 +32,6 @@ pub mod templates;
 
 pub use debug_info::DebugInfo;
 pub(crate) use debug_info::debug_info;
-pub use encoder::{Encoder, LatePasses, LoopBody, Packetizer, ShortTables};
+pub use encoder::{Encoder, LatePasses, LoopBody, Packetizer, ShortTables, TakesMemory};
 pub use isa::{Abi, Isa};
 pub use primitives::{Conventions, Offered, Primitives};

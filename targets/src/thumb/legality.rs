@@ -7,6 +7,7 @@ use super::features::*;
 use crate::shared::arm::FLAGGED;
 use dagling_core::Opcode::*;
 use dagling_core::ir::AtomicOp;
+use dagling_core::support::TUNES;
 use dagling_core::target::legality::{Description, Rule, Types};
 
 const INT: Types = Types::I32;
@@ -89,7 +90,7 @@ static RULES: &[Rule] = &[
         INT,
     ),
     Rule::legal(&[SAddSat, SSubSat], INT).needs(DSP),
-    Rule::custom(&[ICmp], Types::I64),
+    Rule::custom(if TUNES { &[ICmp, Add] } else { &[ICmp] }, Types::I64),
     Rule::legal(&[SExtInReg, LoadZExt, LoadSExt, StoreTrunc], INT).with(NARROW),
     Rule::legal(&[Load, Store, Select], INT.or(FLOATS)),
     // Floats.

@@ -2,8 +2,9 @@
 
 use dagling_core::Opcode::*;
 use dagling_core::Type;
-use dagling_core::dag::{Dag, Hooks, Lowering, Node};
+use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val};
 use dagling_core::ir::IntCondition::{self, *};
+use dagling_core::support::TUNES;
 
 pub static HOOKS: Hooks = Hooks {
     lower: custom,
@@ -17,11 +18,22 @@ pub enum Special {
     /// the first number is the lesser, and else zero.
     SignedLess,
     UnsignedLess,
+    /// Adds a product to the two halves of a number. Its third operand is one of the next two.
+    Accumulate,
+    /// The factors of a long product, which make no code by themselves.
+    SignedFactors,
+    UnsignedFactors,
 }
 
 fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
         ICmp => order_pairs(dag, node),
+        Add if TUNES => {
+            let [left, right, _] = node.args;
+            accumulate(dag, left, right)
+                .or_else(|| accumulate(dag, right, left))
+                .map_or(Lowering::Expand, Lowering::Replace)
+        }
         _ => Lowering::Expand,
     }
 }
@@ -58,4 +70,21 @@ fn order_pairs(dag: &mut Dag<'_>, node: &Node) -> Lowering {
         Eq
     };
     Lowering::Replace(dag.compare_with(with_zero, is_less, 0))
+}
+
+/// `sum + product`, if the second `i64` is the product of two `i32`.
+fn accumulate(dag: &mut Dag<'_>, sum: Val, product: Val) -> Option<Val> {
+    let [low, high, _] = dag.matches(product, Join)?;
+    let kind = match dag.opcode(low) {
+        _ if dag.results(low) != [low, high] || low.result() != 0 => return None,
+        SMulWide => Special::SignedFactors,
+        UMulWide => Special::UnsignedFactors,
+        _ => return None,
+    };
+    let [left, right, _] = dag.node(low).args;
+    let factors = dag.make(Target, Type::I32, &[left, right], kind as u64);
+    let operands = [dag.part(sum, 0), dag.part(sum, 1), factors];
+    let made = dag.make(Target, Type::I32, &operands, Special::Accumulate as u64);
+    let halves = dag.results(made);
+    Some(dag.join(Type::I64, &mut |_, half| halves[half as usize]))
 }

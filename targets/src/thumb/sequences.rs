@@ -37,6 +37,9 @@ pub enum Sequence {
     Insert,
     /// Adds or subtracts one more if its condition holds.
     WithCarry,
+    /// Adds a long product to two registers. Only the lower result can be tied.
+    #[cfg(feature = "tuning")]
+    Accumulate,
     /// A comparison of floats, and the move of its outcome to the flags.
     CompareFloats,
     /// Gives its second source if its condition holds, and else its first. The sources are its
@@ -110,6 +113,8 @@ pub fn write(
             set_carry(writer, holds ^ u8::from(subtracts));
             writer.word(encoding.with_operands(inst));
         }
+        #[cfg(feature = "tuning")]
+        Sequence::Accumulate => accumulate(writer, encoding, inst),
         Sequence::CompareFloats => {
             let precision = precision_bit(inst.header.bytes());
             writer.whole_word(encoding.with_operands(inst) | precision);
@@ -268,6 +273,21 @@ fn select(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, mut holds: u8
             Source::Register(from) => writer.copy(result, from, inst.header.bytes()),
             Source::Number(number) => writer.constant(result, number),
         }
+    }
+}
+
+#[cfg(feature = "tuning")]
+fn accumulate(writer: &mut Writer<'_, '_, '_>, encoding: &Encoding, inst: &MachineInst<'_>) {
+    let [low, high, _, old_high, left, right] = core::array::from_fn(|index| inst.reg(index));
+    let is_factor = high != old_high && (high == left || high == right);
+    let sum = if is_factor { SCRATCH } else { high };
+    if sum != old_high {
+        writer.copy(sum, old_high, 4);
+    }
+    let bits = encoding.bits | general(low, field::RT);
+    writer.compute(bits, sum, left, general(right, field::RM));
+    if is_factor {
+        writer.copy(high, sum, 4);
     }
 }
 

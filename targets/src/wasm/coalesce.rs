@@ -12,7 +12,7 @@
 use dagling_core::arena::{List, Region, Vec};
 use dagling_core::error::Result;
 use dagling_core::mir::{BlockId, EdgeId, MachineFunction, VReg};
-use dagling_core::support::sort_by_key;
+use dagling_core::support::{TUNES, sort_by_key};
 
 use super::colouring::{LiveInterval, for_each_read, leader};
 use super::stackify::Packed;
@@ -79,6 +79,11 @@ pub fn run(
         budget: BUDGET * steps.len(),
     };
     coalescer.list_reads(steps)?;
+    if TUNES {
+        // One step reads all the arguments of a block's edges, and those may be most of the reads.
+        coalescer.most_links += coalescer.links.len();
+        coalescer.budget += BUDGET * coalescer.links.len();
+    }
     // The copies of a loop's own edges run most often.
     for is_backward in [true, false] {
         let edges = (0..graph.edges.len() as u32).map(EdgeId);

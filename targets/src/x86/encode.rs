@@ -18,8 +18,8 @@ use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{
     Address, Anchor, Frame, FrameNeeds, Header, MachineInst, Place, Reg, RegClass, RegSet,
 };
-use dagling_core::support::SPEED;
-use dagling_core::target::Encoder;
+use dagling_core::support::{SPEED, TUNES};
+use dagling_core::target::{Encoder, TakesMemory};
 
 /// The recommended forms of `nop`, from one byte to eight.
 const NOPS: [&[u8]; 8] = [
@@ -71,7 +71,35 @@ impl Encoder for X86 {
             return sequences::write(&mut writer, sequence, inst);
         }
         if !(SPEED && writer.ordinary_instruction(encoding, inst)) {
-            writer.instruction(*encoding, inst);
+            writer.instruction(*encoding, inst, None);
+        }
+        Ok(())
+    }
+
+    fn memory_operands(&self) -> Option<TakesMemory> {
+        TUNES.then_some(takes_memory)
+    }
+
+    #[cfg(feature = "tuning")]
+    fn instruction_on_memory(
+        &self,
+        out: &mut Assembler<'_, '_>,
+        inst: &MachineInst<'_>,
+        mut address: Address<Reg>,
+    ) -> Result {
+        if address.anchor == Anchor::None {
+            address = frame::local(&out.frame, address);
+        }
+        let encoding = rules::ENCODINGS[inst.header.opcode()];
+        let mut writer = self.writer(out);
+        let bytes = inst.header.bytes();
+        if encoding.fields != Fields::Sequence(sequences::Sequence::Sum) {
+            writer.instruction(encoding, inst, Some(&address));
+        } else if inst.reg(0) == inst.reg(1) {
+            writer.op(asm::ADD, bytes, inst.reg(0), Rm::Memory(address));
+        } else {
+            writer.mov(bytes, inst.reg(0), Rm::Memory(address));
+            writer.op(asm::ADD, bytes, inst.reg(0), inst.reg(1));
         }
         Ok(())
     }
@@ -158,6 +186,16 @@ impl Encoder for X86 {
     }
 }
 
+/// A [`TakesMemory`]. Constants are aligned to their size, but the stack need not be.
+fn takes_memory(user: Header, bytes: u32, constant: Option<Header>) -> bool {
+    let encoding = &rules::ENCODINGS[user.opcode()];
+    let loads = [rules::LOAD_SCALAR_CONSTANT, rules::LOAD_VECTOR_CONSTANT].map(Header::opcode);
+    let is_packed = encoding.has(VECTOR) && !encoding.has(SCALAR);
+    let is_readable = user.bytes() <= bytes && (!is_packed || constant.is_some() && bytes >= 16);
+    constant.is_none_or(|constant| loads.contains(&constant.opcode()))
+        && (encoding.has(OR_NARROW_MEMORY) || encoding.has(OR_MEMORY) && is_readable)
+}
+
 impl Writer<'_, '_, '_> {
     /// False unless it is an [ordinary](Self::ordinary) one.
     #[inline(always)]
@@ -181,8 +219,14 @@ impl Writer<'_, '_, '_> {
         })
     }
 
+    /// `memory` is where the last operand lies, if it has no register.
     #[inline(never)]
-    fn instruction(&mut self, mut encoding: Encoding, inst: &MachineInst<'_>) {
+    fn instruction(
+        &mut self,
+        mut encoding: Encoding,
+        inst: &MachineInst<'_>,
+        memory: Option<&Address<Reg>>,
+    ) {
         let has_address = inst.header.has(Header::HAS_ADDRESS);
         if encoding.has(CONDITIONAL) {
             encoding = encoding.on(inst.header.condition());
@@ -215,6 +259,8 @@ impl Writer<'_, '_, '_> {
             vvvv: operand(vvvv),
             rm: if has_address {
                 Rm::Memory(inst.address())
+            } else if let Some(&address) = memory {
+                Rm::Memory(address)
             } else {
                 Rm::Reg(operand(rm))
             },

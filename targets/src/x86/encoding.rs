@@ -119,6 +119,11 @@ pub mod property {
     pub const REG_THIRD: u32 = 1 << 17;
     /// The last operand is named in the upper half of an immediate byte.
     pub const FOURTH: u32 = 1 << 18;
+    /// The last operand may be left in memory, of which the instruction reads its own size. A packed SSE
+    /// instruction needs that aligned.
+    pub const OR_MEMORY: u32 = 1 << 19;
+    /// Likewise, but it reads no more than that operand has, whatever its own size.
+    pub const OR_NARROW_MEMORY: u32 = 1 << 20;
 }
 
 /// An opcode as manuals write it, such as `0x660F3800`.
@@ -233,13 +238,22 @@ impl Encoding {
         counted COUNTED,
         fourth_in_immediate FOURTH | IMM8,
         reg_third REG_THIRD,
+        or_memory OR_MEMORY,
+        or_narrow_memory OR_NARROW_MEMORY,
     }
 
     /// Whether it is a plain integer instruction with a ModRM byte, as most are.
     #[inline(always)]
     pub const fn is_ordinary(&self) -> bool {
         use property::*;
-        const ORDINARY: u32 = SIZED | BYTE_FORM | BYTE_SOURCE | IMM8 | IMM | SHORT_FORM;
+        const ORDINARY: u32 = OR_MEMORY
+            | OR_NARROW_MEMORY
+            | SIZED
+            | BYTE_FORM
+            | BYTE_SOURCE
+            | IMM8
+            | IMM
+            | SHORT_FORM;
         matches!(self.fields, Fields::RegRm | Fields::Digit(_))
             && self.properties & !ORDINARY | self.prefix as u32 | (self.map >> 1) as u32 == 0
     }

@@ -186,6 +186,14 @@ impl Dag<'_> {
         match (opcode, shifted_up) {
             (LShr, _) if self.width(a) <= amount => Some(self.constant(ty, 0)),
             (AShr, _) if self.signed_width(a) == 1 => Some(a),
+            (LShr, _)
+                if TUNES
+                    && amount == bits - 1
+                    && let Some([signed, ..]) = self.matches(a, AShr)
+                    && self.number(self.node(a).args[1]) == Some(amount.into()) =>
+            {
+                Some(self.binary(LShr, signed, b))
+            }
             (LShr, Some((inner, _))) if bits - amount <= 32 => {
                 Some(self.extend_in_register(inner, bits - amount, Extension::Zero))
             }

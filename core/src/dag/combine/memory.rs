@@ -5,6 +5,7 @@
 
 use crate::dag::{Dag, Node, Val, memory_aux};
 use crate::ir::{Extension, Opcode, Type};
+use crate::mir::{Address, Anchor};
 use crate::nest;
 use Opcode::*;
 
@@ -74,11 +75,27 @@ impl Dag<'_> {
         )))
     }
 
-    pub(super) fn combine_store(&mut self, node: &mut Node) -> Option<Val> {
+    /// Has an access to a field of a global add its offset itself, if it cannot name the symbol. The
+    /// accesses to one global then share its address.
+    pub(super) fn share_symbol(&mut self, access: &mut Node) {
+        const NEAR: i32 = 1 << 10;
+        let global = self.node(access.args[0]);
+        if global.opcode != Global || !self.legality.description.offsets_wrap {
+            return;
+        }
+        let (symbol, offset) = (global.symbol(), global.symbol_offset());
+        let direct = Address::at(Anchor::Symbol(symbol), 0);
+        if offset % NEAR > 0 && !self.fits(&direct, access.memory_type().bytes()) {
+            let base = nest!(self.unary(Freeze, self.global(symbol, offset - offset % NEAR)));
+            access.args[0] = self.field(base, (offset % NEAR) as u64);
+        }
+    }
+
+    pub(super) fn combine_store(&mut self, node: &mut Node) {
         let value = node.args[1];
         let memory_type = node.memory_type();
         if memory_type.is_vector() {
-            return None;
+            return;
         }
         let inner = self.node(value).args[0];
         let bits = memory_type.bits();
@@ -90,7 +107,7 @@ impl Dag<'_> {
                 self.to_bits(value)
             }
             _ if node.opcode == StoreTrunc => self.low_bits_of(value, bits),
-            _ => return None,
+            _ => return,
         };
         let opcode = if self.ty(simpler).bits() == bits {
             Store
@@ -106,6 +123,5 @@ impl Dag<'_> {
         if simpler != value && self.is_legal(&store) {
             *node = store;
         }
-        None
     }
 }

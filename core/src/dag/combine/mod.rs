@@ -47,8 +47,16 @@ impl Dag<'_> {
             Bitcast => self.combine_bitcast(node),
             ICmp => self.combine_comparison(node),
             Select => self.combine_select(node),
-            Load | LoadZExt | LoadSExt => self.forward_store(node),
+            Load | LoadZExt | LoadSExt => {
+                if TUNES {
+                    self.share_symbol(node);
+                }
+                self.forward_store(node)
+            }
             Store | StoreTrunc => {
+                if TUNES {
+                    self.share_symbol(node);
+                }
                 self.combine_store(node);
                 if TUNES && !self.rewriting {
                     self.merge_stores(node);

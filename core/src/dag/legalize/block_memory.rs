@@ -3,6 +3,7 @@
 use crate::dag::{Dag, Node, Val};
 use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Extension, Opcode, Type};
+use crate::support::TUNES;
 use crate::target::legality::Legality;
 use crate::{fault, limits, nest};
 
@@ -59,7 +60,7 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         ));
     }
     let length = length.filter(|length| !is_long(length));
-    let halvings = u32::from(crate::support::TUNES && dag.prefers_size);
+    let halvings = u32::from(TUNES && dag.prefers_size);
     let most = (legality.description.inline_stores >> halvings) as usize;
     let pieces = length.map(|length| pieces(legality, length as u32, access));
     let Some(pieces) =
@@ -68,6 +69,18 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         return (!access.is_inline())
             .then(|| dag.call_runtime(Runtime::untyped(node.opcode), Type::VOID, &node.args));
     };
+    // Frozen, a symbol's address is made once, and not for each access.
+    let [to, source] = [to, source].map(|address| {
+        let is_shared = TUNES
+            && legality.description.offsets_wrap
+            && dag.opcode(address) == Opcode::Global
+            && pieces.clone().nth(2).is_some();
+        if is_shared {
+            dag.unary(Opcode::Freeze, address)
+        } else {
+            address
+        }
+    });
     let mark = dag.mark();
     // A move reads all before it writes. A copy reads two pieces at a time, which some targets do
     // in one instruction.

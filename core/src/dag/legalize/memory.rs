@@ -6,6 +6,7 @@ use super::promote::rejoin;
 use super::repack::repack;
 use crate::dag::{Dag, Node, Val, memory_aux};
 use crate::ir::{Access, Extension, Opcode, Type};
+use crate::support::{TUNES, low_mask};
 use crate::target::legality::{Layout, Legality};
 use crate::{limits, nest};
 use Opcode::*;
@@ -86,7 +87,10 @@ impl Place {
         while done < bytes {
             let piece = self.plus(done).piece(dag.legality, bytes - done);
             let (address, aux) = self.plus(done).operands(dag, piece);
-            let shifted = if done == 0 {
+            let shifted = if TUNES && let Some(bits) = bit_field(dag, value, 8 * done, piece.bits())
+            {
+                bits
+            } else if done == 0 {
                 value
             } else {
                 dag.lshr(value, 8 * done)
@@ -129,6 +133,29 @@ impl Place {
             memory_aux(memory_type, self.access.at_offset(self.offset)),
         )
     }
+}
+
+/// A value whose low `bits` bits are those of `value` from `start` on, if that takes no shift. So an
+/// unaligned copy does not join its bytes only to split them again.
+fn bit_field(dag: &mut Dag, mut value: Val, start: u32, bits: u32) -> Option<Val> {
+    if let Some(number) = dag.number(value) {
+        return Some(dag.constant(dag.ty(value), number >> start & low_mask(bits)));
+    }
+    for _ in 0..8 {
+        let Some([low, high, _]) = dag.matches(value, Or) else {
+            break;
+        };
+        let [shifted, amount, _] = dag.matches(high, Shl)?;
+        let amount = dag
+            .number(amount)
+            .filter(|&amount| amount < dag.ty(value).bits().into())? as u32;
+        if amount == start && dag.width(low) <= start {
+            return Some(shifted);
+        }
+        (amount >= start + bits).then_some(())?;
+        value = low;
+    }
+    (start == 0).then_some(value)
 }
 
 /// How a vector goes to and from memory.

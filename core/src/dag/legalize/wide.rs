@@ -5,8 +5,9 @@
 
 use super::{by_parts, multiply, wide_shift};
 use crate::dag::{Dag, Node, Val};
-use crate::ir::{Extension, IntCondition, Opcode};
+use crate::ir::{Extension, IntCondition, Opcode, Type};
 use crate::nest;
+use crate::support::TUNES;
 use crate::target::legality::Layout;
 use Opcode::*;
 
@@ -18,6 +19,7 @@ pub fn split(dag: &mut Dag, node: &Node) -> Option<Val> {
     Some(match node.opcode {
         And | Or | Xor => by_parts(dag, node),
         Add | Sub | UAddOverflow | USubOverflow => add(dag, node),
+        Mul if TUNES && let Some(product) = multiply_by_call(dag, node) => product,
         Mul | UMulHigh | UMulWide | SMulWide => multiply(dag, node),
         UDiv | URem | SDiv | SRem => return divide_by_small_number(dag, node),
         Shl | LShr | AShr => wide_shift::expand(dag, node),
@@ -69,6 +71,17 @@ fn add(dag: &mut Dag, node: &Node) -> Val {
     } else {
         dag.pair(result, carry)
     }
+}
+
+/// Calls the runtime for an `i128` product, once the function has had its [share](Dag::long_products).
+fn multiply_by_call(dag: &mut Dag, node: &Node) -> Option<Val> {
+    let has = |opcode| dag.legality.has(opcode, Type::I64);
+    (node.ty == Type::I128 && has(Mul) && !has(UMulHigh) && !has(UMulWide)).then_some(())?;
+    if dag.long_products == 0 {
+        return multiply::call(dag, node);
+    }
+    dag.long_products -= 1;
+    None
 }
 
 /// Long multiplication, with the limbs of the product on the stack.

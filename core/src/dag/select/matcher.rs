@@ -14,10 +14,13 @@ use crate::error::Result;
 use crate::inspect::Event;
 use crate::ir::{Effect, Intrinsic, Opcode, Program, Slot, Symbol, Type};
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, VReg};
-use crate::support::{INTRINSICS, SPEED, sign_extend};
+use crate::support::{INTRINSICS, SPEED, TUNES, sign_extend};
 use crate::target::legality::Types;
 use crate::target::patterns::{REGISTERS, Rule, SLOTS, Step, Subject};
 use crate::{ensure, fault};
+
+/// See [`Dag::long_products`]. This many serve a hash function or the loop of a multiplication.
+const LONG_PRODUCTS: u32 = 5;
 
 type Slots = [Val; SLOTS];
 
@@ -53,6 +56,9 @@ impl<'f: 's, 'm, 's> Matcher<'f, 'm, 's> {
         dag.strict_floats = attributes.strict_floats;
         dag.prefers_size = attributes.prefers_size();
         dag.is_blinded = attributes.is_blinded();
+        if TUNES && cx.request.is_none() {
+            dag.long_products = if dag.prefers_size { 0 } else { LONG_PRODUCTS };
+        }
         let sketches = Vec::with_capacity(scratch, 4)?;
         Ok(Self {
             cx,

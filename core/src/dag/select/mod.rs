@@ -62,7 +62,7 @@ use crate::lower::lifetimes;
 use crate::mir::stretch::Request;
 use crate::mir::{BlockId, Exit, MachineFunction, Role, VReg};
 use crate::options::Options;
-use crate::support::{DebugOnly, TRAPS, UNWINDS};
+use crate::support::{DebugOnly, TRAPS, TUNES, UNWINDS};
 use crate::target::Isa;
 use crate::target::legality::Legality;
 use crate::target::patterns::RuleTable;
@@ -276,6 +276,9 @@ impl Selector<'_, '_, '_> {
         let Range { start, mut end } =
             self.cx.function.block(source).start..self.cx.function.block(source).end;
         self.translator.tail_call = self.find_tail_call(source)?;
+        if TUNES && !self.cx.function.attributes.is_blinded() {
+            self.translator.body = (start, end);
+        }
         let graph = &self.matcher.out.machine.graph;
         let exit = graph.block(self.matcher.out.block).exit;
         let is_implied = self.translator.tail_call != Value::NONE

@@ -4,35 +4,22 @@
 //! offsets from outside are instead rematerialized here, since a pattern can only fold what is in
 //! its own DAG.
 
+mod addresses;
+mod widening;
+
 use core::ops::Range;
 
 use super::{Context, Matcher, Nodes, Output, pseudo};
 use crate::arena::{Region, Vec};
-use crate::code::RelocationModel;
+
 use crate::dag::node::Source;
 use crate::dag::{Dag, Val};
 use crate::error::Result;
 use crate::inspect::Event;
 use crate::ir::{Flags, Function, Insertion, Inst, Intrinsic, Opcode, TailCall, Type, Value};
-use crate::lower::address::constant_offset;
+use crate::mir::VReg;
 use crate::mir::stretch::{GATHERED_LANES, LastUse, Request};
-use crate::mir::{Address, Anchor, VReg};
-use crate::nest;
 use crate::support::{BLINDS, RAW, TUNES};
-
-/// How many constant offsets from other blocks are added up again for one address.
-const SUNK_OFFSETS: usize = 3;
-
-const INDEX_AND_OFFSET: Address<()> = Address {
-    base: Some(()),
-    index: Some(()),
-    ..Address::at(Anchor::None, 1)
-};
-
-const INDEX_ALONE: Address<()> = Address {
-    offset: 0,
-    ..INDEX_AND_OFFSET
-};
 
 /// Finds the node of an IR value. It borrows no DAG, so the DAG's constructors can call back into
 /// it.
@@ -40,6 +27,8 @@ const INDEX_ALONE: Address<()> = Address {
 struct Importer<'i> {
     function: &'i Function<'i>,
     first: u32,
+    /// The instructions of the block.
+    body: (u32, u32),
     translated: &'i [Val],
     request: Option<&'i Request<'i>>,
 }
@@ -48,6 +37,8 @@ struct Importer<'i> {
 pub(super) struct Translator<'s> {
     /// The instructions in the DAG.
     pub segment: Range<u32>,
+    /// The instructions of its block, from the first to past the last, if any may be moved to their users.
+    pub body: (u32, u32),
     /// The node of each, or `Val::NONE` if it has no value here.
     pub translated: Vec<'s, Val>,
     /// The call that ends the current block in place of its return.
@@ -60,6 +51,7 @@ impl<'s> Translator<'s> {
         Self {
             request,
             segment: 0..0,
+            body: (0, 0),
             translated: Vec::new(scratch),
             tail_call: Value::NONE,
         }
@@ -69,6 +61,7 @@ impl<'s> Translator<'s> {
         Importer {
             function,
             first: self.segment.start,
+            body: self.body,
             translated: &self.translated,
             request: self.request,
         }
@@ -169,6 +162,11 @@ impl<'s> Translator<'s> {
             _ if inst.is_floating() => [Val::NONE; 2],
             _ if importer.is_dead(value, inst) => [Val::NONE; 2],
             Opcode::LifetimeStart | Opcode::LifetimeEnd => [Val::NONE; 2],
+            Opcode::Mul
+                if importer.is_movable_product(value, inst) && out.assigned(value).is_none() =>
+            {
+                [Val::NONE; 2]
+            }
             Opcode::Call => return self.call(dag, function, value, result_address),
             Opcode::KeepAlive => {
                 // The value goes to registers that nothing reads.
@@ -268,6 +266,7 @@ pub(super) fn import(dag: &mut Dag<'_>, function: &Function<'_>, value: Value) -
     Importer {
         function,
         first: 0,
+        body: (0, 0),
         translated: &[],
         request: None,
     }
@@ -332,6 +331,21 @@ impl Importer<'_> {
             return node;
         }
         let inst = self.function.inst(value);
+        if self.chooses()
+            && matches!(
+                inst.opcode(),
+                Opcode::Mul | Opcode::ZExt | Opcode::SExt | Opcode::And | Opcode::LShr
+            )
+            && let Some(node) = self.widened(dag, value, &inst)
+        {
+            return node;
+        }
+        self.imported(dag, value, &inst)
+    }
+
+    /// A constant, or a value from outside the DAG. `inst` makes it.
+    #[cfg_attr(not(feature = "tuning"), inline(always))]
+    fn imported(&self, dag: &mut Dag<'_>, value: Value, inst: &Inst) -> Val {
         let word = dag.legality.word();
         let ty = inst.ty().without_pointers(word);
         match inst.opcode() {
@@ -342,7 +356,7 @@ impl Importer<'_> {
                 let words = if inst.ty().bits() <= 64 {
                     &low
                 } else {
-                    self.function.wide_words(&inst)
+                    self.function.wide_words(inst)
                 };
                 dag.constant_from(ty, &|_, lane, offset| {
                     crate::ir::eval::bits::field(words, lane * stride + offset, 64)
@@ -361,40 +375,11 @@ impl Importer<'_> {
             }
             // The tier folds only a few operations deep.
             Opcode::PtrAdd | Opcode::ICmp | Opcode::FCmp if self.is_folded(value) => {
-                self.operation(dag, &inst)[0]
+                self.operation(dag, inst)[0]
             }
+
             _ => dag.input(ty, |part| Source::Part(value, part).raw()),
         }
-    }
-
-    /// `value` as a pointer and a constant offset. Offsets from other blocks count, or with
-    /// `from_anywhere` all do.
-    fn split_address(&self, dag: &Dag<'_>, mut value: Value, from_anywhere: bool) -> (Value, u64) {
-        let mut offset = 0u64;
-        for _ in 0..SUNK_OFFSETS {
-            let Some((base, more)) = constant_offset(self.function, dag.legality, value)
-                .filter(|_| from_anywhere || self.may_recompute(value))
-                .filter(|&(base, more)| {
-                    self.is_worth_sinking(dag, base, offset.wrapping_add(more))
-                })
-            else {
-                break;
-            };
-            value = base;
-            offset = offset.wrapping_add(more);
-        }
-        (value, offset)
-    }
-
-    /// An offset that no access can add would be added anew in each block, so it stays where it is.
-    #[inline]
-    fn is_worth_sinking(&self, dag: &Dag<'_>, base: Value, offset: u64) -> bool {
-        const ALWAYS_NEAR: u64 = 256;
-
-        !self.chooses()
-            || offset < ALWAYS_NEAR
-            || super::is_constant(&self.function.inst(base))
-            || fits_offset(dag, offset)
     }
 
     /// Whether to weigh what is computed again here. The baseline tier leaves no choice.
@@ -403,106 +388,17 @@ impl Importer<'_> {
         TUNES && self.request.is_none()
     }
 
-    /// An address. Constant offsets from other blocks are added again here, where they fold into
-    /// the access.
-    fn address(&self, dag: &mut Dag<'_>, value: Value) -> Val {
-        let (base, offset) = self.split_address(dag, value, false);
-        let base = self.value(dag, base);
-        if offset == 0 {
-            base
-        } else {
-            dag.field(base, offset)
-        }
-    }
-
-    /// The address of a load or a store. An offset that is too far for it is added in two steps, so
-    /// that neighbouring accesses share the first.
-    fn accessed(&self, dag: &mut Dag<'_>, value: Value) -> Val {
-        const PAGE: i32 = 1 << 12;
-        let address = self.address(dag, value);
-        let far = dag
-            .matches(address, Opcode::Add)
-            .filter(|_| self.chooses())
-            .and_then(|[base, offset, _]| {
-                let offset = i32::try_from(dag.number(offset)?)
-                    .ok()
-                    .filter(|offset| (PAGE / 2..1 << 24).contains(offset))?;
-                let is_near = |offset: i32| fits_offset(dag, offset as u64);
-                (!is_near(offset) && dag.opcode(base) != Opcode::SlotAddress).then_some(())?;
-                let low = [offset % PAGE, offset % PAGE - PAGE]
-                    .into_iter()
-                    .find(|&low| is_near(low))?;
-                Some((base, offset - low, low))
-            });
-        let Some((base, high, low)) = far else {
-            return address;
-        };
-        // The combiner would add the two together again.
-        let page = nest!(dag.unary(Opcode::Freeze, dag.field(base, high as u64)));
-        dag.field(page, i64::from(low) as u64)
-    }
-
-    /// What a `PtrAdd` with a variable index adds that to, and a constant to add afterwards.
-    fn indexed_base(&self, dag: &mut Dag<'_>, base: Value) -> (Val, u64) {
-        let is_anchored = |dag: &Dag<'_>| {
-            super::is_constant(&self.function.inst(self.split_address(dag, base, true).0))
-        };
-        if fits(dag, &INDEX_AND_OFFSET, 1) || !dag.legality.description.offsets_wrap {
-            (self.address(dag, base), 0)
-        } else if fits(dag, &INDEX_ALONE, 1) {
-            // The access will add the index, so the offset is best added once.
-            (
-                if is_anchored(dag) {
-                    self.address(dag, base)
-                } else {
-                    self.value(dag, base)
-                },
-                0,
+    /// Whether `inst` freezes a scalar that all its users see alike in any case. No pattern looks into
+    /// the operands of a comparison or a load in a way that poison could tell.
+    #[inline]
+    fn freezes_nothing(&self, inst: &Inst) -> bool {
+        self.chooses()
+            && inst.opcode() == Opcode::Freeze
+            && !inst.ty().is_vector()
+            && matches!(
+                self.function.inst(inst.operand(0)).opcode(),
+                Opcode::ICmp | Opcode::Load
             )
-        } else {
-            let (base, offset) = self.split_address(dag, base, true);
-            (self.value(dag, base), offset)
-        }
-    }
-
-    /// A factor of a product of `ty`. An extension from elsewhere is done again here, if that makes
-    /// the product a widening one.
-    fn factor(&self, dag: &mut Dag<'_>, value: Value, ty: Type) -> Val {
-        let inst = self.function.inst(value);
-        let is_extension = matches!(inst.opcode(), Opcode::ZExt | Opcode::SExt) && !ty.is_vector();
-        let widens = || {
-            dag.legality.layout(ty).count > 1
-                || dag.legality.description.multiplies_halves
-                    && [self.function.type_of(inst.operand(0)), ty] == [Type::I32, Type::I64]
-        };
-        if !(is_extension && self.may_recompute(value) && widens()) {
-            return self.value(dag, value);
-        }
-        let narrow = self.value(dag, inst.operand(0));
-        dag.operation(inst.opcode(), ty, &[narrow], inst.detail())[0]
-    }
-
-    /// The counter and the number, if `index` is `counter | number` as an unrolled loop has it. Such
-    /// addresses can share the sum of their base and the counter, which pays on a target whose
-    /// accesses cannot add both an index and an offset.
-    fn unrolled(&self, dag: &Dag<'_>, index: Value) -> Option<(Value, u64)> {
-        const MOST_COPIES: u64 = 32;
-
-        let inst = self.function.insts.get(index.index())?;
-        let is_sum = match inst.opcode() {
-            Opcode::Or => Flags(inst.detail()).contains(Flags::DISJOINT),
-            // Where an access can add an index, the sum is as good as the counter.
-            Opcode::Add => TUNES && !fits(dag, &INDEX_ALONE, 1),
-            _ => false,
-        };
-        let pays = is_sum
-            && inst.ty() == dag.legality.word()
-            && self.request.is_none()
-            && dag.legality.description.offsets_wrap
-            && !fits(dag, &INDEX_AND_OFFSET, 1);
-        let sum = pays.then(|| inst.as_binary())?;
-        let number = self.function.small_constant(sum.right)?;
-        (number < MOST_COPIES).then_some((sum.left, number))
     }
 
     /// A condition. A comparison from another block is rematerialized here, next to what reads its
@@ -531,25 +427,23 @@ impl Importer<'_> {
         dag.operation(inst.opcode(), inst.ty(), &operands, inst.detail())[0]
     }
 
-    /// `inst` without a count of bits, if it asks whether that is one, or at most one, and the target
-    /// cannot count.
+    /// `inst` without a count of bits, if it asks whether that is at most one, or whether it is one and
+    /// the target cannot count.
     #[inline]
     fn single_bit_test(&self, dag: &mut Dag<'_>, inst: &Inst) -> Option<Val> {
         use crate::ir::IntCondition::{self, *};
         (self.chooses() && inst.opcode() == Opcode::ICmp).then_some(())?;
         let count = self.function.inst(inst.as_binary().left);
         let ty = count.ty();
-        (count.opcode() == Opcode::CtPop
-            && !ty.is_vector()
-            && !dag.legality.has(Opcode::CtPop, ty))
-        .then_some(())?;
+        (count.opcode() == Opcode::CtPop && !ty.is_vector()).then_some(())?;
+        let counts = dag.legality.has(Opcode::CtPop, ty);
         let bound = self.function.small_constant(inst.as_binary().right)?;
         // Subtracting one clears the lowest bit that is set, and sets those below it.
         let (opcode, condition) = match (IntCondition::from_raw(inst.detail()), bound) {
             (Ult, 2) => (Opcode::And, Eq),
             (Ugt, 1) => (Opcode::And, Ne),
-            (Eq, 1) => (Opcode::Xor, Ugt),
-            (Ne, 1) => (Opcode::Xor, Ule),
+            (Eq, 1) if !counts => (Opcode::Xor, Ugt),
+            (Ne, 1) if !counts => (Opcode::Xor, Ule),
             _ => return None,
         };
         let bits = self.value(dag, count.operand(0));
@@ -570,6 +464,9 @@ impl Importer<'_> {
         let opcode = inst.opcode();
         let ty = inst.ty().without_pointers(dag.legality.word());
         let values = self.function.operands(inst);
+        if self.freezes_nothing(inst) {
+            return [self.value(dag, values[0]), Val::NONE];
+        }
         if opcode == Opcode::BuildVector {
             return [
                 dag.build_vector(ty, &mut |dag, lane| self.value(dag, values[lane as usize])),
@@ -601,6 +498,13 @@ impl Importer<'_> {
                     base
                 }
                 (Opcode::Mul, _) if self.chooses() => self.factor(dag, value, ty),
+                (Opcode::Add, _)
+                    if self.chooses()
+                        && value.0 < self.first
+                        && self.is_movable_product(value, &self.function.inst(value)) =>
+                {
+                    self.product(dag, &self.function.inst(value))
+                }
                 (Opcode::Load | Opcode::Store, 0) => self.accessed(dag, value),
                 (Opcode::PtrAdd, 0) => self.address(dag, value),
                 (Opcode::PtrAdd, 1) if let Some((counter, number)) = self.unrolled(dag, value) => {
@@ -701,21 +605,6 @@ impl Importer<'_> {
             }
         }
     }
-}
-
-fn fits(dag: &Dag<'_>, address: &Address<()>, bytes: u32) -> bool {
-    dag.target
-        .is_none_or(|target| target.fits_address(address, bytes, RelocationModel::Static))
-}
-
-/// Whether an access that is as wide as `offset` is aligned can add it to a base.
-fn fits_offset(dag: &Dag<'_>, offset: u64) -> bool {
-    let address = Address {
-        base: Some(()),
-        ..Address::at(Anchor::None, offset as i32)
-    };
-    address.offset.unsigned_abs() < dag.legality.description.far_offset
-        && fits(dag, &address, 1 << offset.trailing_zeros().min(2))
 }
 
 fn address_in(dag: &mut Dag<'_>, register: VReg) -> Val {

@@ -187,10 +187,7 @@ impl Numbering<'_> {
                 continue;
             }
             function.insts[phi.index()] = Inst::NOP;
-            match last_kept {
-                Value::NONE => function.blocks[block.index()].first_phi = next,
-                kept => function.update_phi(kept, |kept| kept.next = next),
-            }
+            function.unlink_phi(block, last_kept, next);
         }
     }
 }

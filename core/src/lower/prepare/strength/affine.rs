@@ -3,7 +3,7 @@
 use crate::arena::{Region, Vec};
 use crate::code::RelocationModel;
 use crate::error::Result;
-use crate::ir::{Binary, Block, Flags, Function, Inst, Opcode, Value};
+use crate::ir::{Binary, Block, Function, Inst, Opcode, Value};
 use crate::lower::address::constant_offset;
 use crate::mir::{Address, Anchor};
 use crate::support::sign_extend;
@@ -58,11 +58,6 @@ fn number(function: &Function<'_>, value: Value) -> Option<u64> {
     Some(sign_extend(bits, function.type_of(value).bits()) as u64)
 }
 
-fn is_sum(inst: &Inst) -> bool {
-    inst.opcode() == Opcode::Add
-        || inst.opcode() == Opcode::Or && Flags(inst.detail()).contains(Flags::DISJOINT)
-}
-
 fn counter(function: &Function<'_>, phi: Value) -> Option<Counter> {
     let inst = function
         .insts
@@ -95,7 +90,7 @@ pub(super) fn toward_counter(function: &Function<'_>, inst: &Inst) -> Option<Val
     let Binary { left, right } = inst.as_binary();
     match inst.opcode() {
         Opcode::Mul | Opcode::Shl => number(function, right).map(|_| left),
-        _ if !is_sum(inst) && inst.opcode() != Opcode::Sub => None,
+        _ if !inst.is_sum() && inst.opcode() != Opcode::Sub => None,
         _ if counter(function, right).is_some() && counter(function, left).is_none() => Some(right),
         _ => Some(left),
     }

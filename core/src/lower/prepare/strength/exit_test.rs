@@ -85,10 +85,11 @@ fn remove(function: &mut Function<'_>, facts: &mut Facts<'_>, counter: &Counter)
     let before = function
         .phis(counter.header)
         .find(|(_, inst)| inst.as_phi().next == counter.phi);
-    match before {
-        Some((before, _)) => function.update_phi(before, |phi| phi.next = after),
-        None => function.blocks[counter.header.index()].first_phi = after,
-    }
+    function.unlink_phi(
+        counter.header,
+        before.map_or(Value::NONE, |(phi, _)| phi),
+        after,
+    );
     for value in [counter.phi, counter.next] {
         function.insts[value.index()] = Inst::undefined(function.type_of(value));
         facts.uses[value.index()] = 0;
