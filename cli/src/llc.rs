@@ -14,7 +14,7 @@ const INERT: &str = "addrsig asm-verbose asm-show-inst debugger-tune disable-ver
 
 /// Flags with the value that says what dagling does in any case.
 const USUAL: &str = "exception-model=default exception-model=dwarf exception-model=arm exception-model=wasm \
-    fp-contract=fast fp-contract=on thread-model=posix unique-section-names wasm-enable-eh x=ir x86-asm-syntax=att";
+    fp-contract=fast fp-contract=on thread-model=posix unique-section-names wasm-enable-eh wasm-enable-sjlj x=ir x86-asm-syntax=att";
 
 /// Flags that llc lets be turned on or off by a value, and that are off unless they are given.
 const SWITCHES: &str = "data-sections function-sections emulated-tls tailcallopt";

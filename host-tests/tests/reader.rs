@@ -81,8 +81,6 @@ fn what_is_out_of_scope_is_named() {
         ),
         ("%y = call i64 asm \"\", \"={rsp}\"()", "inline assembly"),
         ("%y = load <vscale x 4 x i32>, ptr %p", "scalable vectors"),
-        ("call void @g(ptr swifterror %p)", "`swifterror`"),
-        ("call void @g(ptr nest %p)", "`nest`"),
         ("%y = alloca inalloca i32", "`inalloca`"),
         ("call ghccc void @g()", "`ghccc`"),
         ("call void @g() [ \"deopt\"() ]", "operand bundles"),

@@ -64,6 +64,8 @@ pub struct Needs {
     /// The bits of those that only intrinsics use.
     pub extensions: u32,
     pub has_vectors: bool,
+    /// Some function writes a trampoline, so the stack must be executable.
+    pub has_trampolines: bool,
 }
 
 impl Needs {
@@ -73,6 +75,7 @@ impl Needs {
             features: legality.features,
             extensions: legality.extensions,
             has_vectors: legality.vector_holding(Type::I8, 1).is_some(),
+            has_trampolines: false,
         }
     }
 
@@ -80,6 +83,7 @@ impl Needs {
         self.features |= other.features;
         self.extensions |= other.extensions;
         self.has_vectors |= other.has_vectors;
+        self.has_trampolines |= other.has_trampolines;
     }
 }
 

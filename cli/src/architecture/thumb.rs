@@ -119,7 +119,7 @@ mod tag {
 
 /// Features, each with its value for `tag::CPU_ARCH` and its name in LLVM. The first that is on
 /// counts, and without any it is Armv7-M.
-const VERSIONS: [(&str, u8, &str); 3] = [("v8.1m", 21, "armv8.1-m.main"), ("v8m", 17, "armv8-m.main"), ("dsp", 13, "armv7e-m")];
+const VERSIONS: [(&str, u8, &str); 3] = [("v8.1m.main", 21, "armv8.1-m.main"), ("v8m.main", 17, "armv8-m.main"), ("dsp", 13, "armv7e-m")];
 const ARMV7: u8 = 10;
 /// The same for `tag::FP_ARCH`. Each has sixteen double registers.
 const FPUS: [(&str, u8, &str); 3] = [("fp-armv8d16sp", 8, "fp-armv8d16sp"), ("vfp4d16sp", 6, "vfp4d16sp"), ("vfp2sp", 4, "vfp3d16sp")];
@@ -138,7 +138,7 @@ fn tags(needs: Needs) -> Vec<(u8, Attribute)> {
     let values = [
         (tag::CPU_ARCH, first_of(VERSIONS, needs).map_or(ARMV7, |(value, _)| value)),
         (tag::CPU_ARCH_PROFILE, b'M'),
-        (tag::THUMB_ISA_USE, if has("v8m") { AS_THE_VERSION_SAYS } else { THUMB_2 }),
+        (tag::THUMB_ISA_USE, if has("v8m.main") { AS_THE_VERSION_SAYS } else { THUMB_2 }),
         (tag::FP_ARCH, first_of(FPUS, needs).map_or(0, |(value, _)| value)),
         (tag::FP_DENORMAL, 1),
         (tag::FP_NUMBER_MODEL, ALL_OF_IEEE_754),
@@ -150,7 +150,7 @@ fn tags(needs: Needs) -> Vec<(u8, Attribute)> {
         (tag::VFP_ARGS, has("hard-float-abi").into()),
         (tag::UNALIGNED_ACCESS, (!has("strict-align")).into()),
         (tag::FP_16_BIT_FORMAT, 1),
-        (tag::DSP_EXTENSION, (has("v8m") && has("dsp")).into()),
+        (tag::DSP_EXTENSION, (has("v8m.main") && has("dsp")).into()),
     ];
     let set = values.into_iter().filter(|&(_, value)| value != 0);
     set.map(|(tag, value)| (tag, Attribute::Number(value))).collect()

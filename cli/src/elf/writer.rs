@@ -190,7 +190,13 @@ impl<'i> Writer<'i, '_> {
                     .add_symbol(Symbol::label(name.as_bytes(), Home::Section(id)));
             }
         }
-        self.add_own_section(STACK_NOTE, elf::SHT_PROGBITS, vec![]);
+        let flags = if self.image.needs.has_trampolines {
+            elf::SHF_EXECINSTR
+        } else {
+            0
+        };
+        self.add_own_section(STACK_NOTE, elf::SHT_PROGBITS, vec![])
+            .flags = flags;
         if let Some(attributes) = &self.image.dialect.attributes {
             self.add_attributes(attributes);
         }

@@ -255,6 +255,7 @@ impl<'t, 's> Worker<'t, 's> {
             path,
         ));
 
+        let has_trampolines = hooks.as_ref().is_some_and(|hooks| hooks.has_trampolines);
         let offsets: HashMap<_, _> = code.block_offsets().collect();
         Ok(Compiled {
             id,
@@ -276,7 +277,10 @@ impl<'t, 's> Worker<'t, 's> {
             handlers: reader.handlers().clone(),
             warnings,
             statements: hooks.map_or(vec![], |hooks| hooks.statements),
-            needs: Needs::of(target),
+            needs: Needs {
+                has_trampolines,
+                ..Needs::of(target)
+            },
             granule: target
                 .primitives()
                 .map_or(1, |steps| steps.conventions().granule),

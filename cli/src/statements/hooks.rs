@@ -1,6 +1,6 @@
 //! Builds what the reader of LLVM IR leaves to its user.
 
-use dagling_llvm::{AssemblyCall, NO_ASSEMBLER, NO_SEGMENTS, TargetHooks};
+use dagling_llvm::{AssemblyCall, NO_ASSEMBLER, NO_SEGMENTS, Nonlocal, TargetHooks};
 use dagling_targets::error::{Fault, Result};
 use dagling_targets::lower::calls::ParamPlan;
 use dagling_targets::mir::{Location, Reg};
@@ -9,7 +9,7 @@ use dagling_targets::{Builder, Param, Profile, Signature, Target, Type, Value, f
 use super::lowering::Call;
 use super::operands::{ANY_GENERAL, Operands};
 use super::values::{Known, known};
-use super::{Binding, Seat, Snippet, Statement, choice, segments};
+use super::{Binding, Seat, Snippet, Statement, choice, nonlocal, segments};
 use crate::architecture::Architecture;
 use crate::architecture::inline::{Code, Dialect, Direction, GENERAL};
 
@@ -27,6 +27,7 @@ pub struct Hooks<'l> {
     /// The bytes of each statement, as far as they are known.
     sizes: &'l [u32],
     pub statements: Vec<Statement>,
+    pub has_trampolines: bool,
 }
 
 impl<'l> Hooks<'l> {
@@ -45,6 +46,7 @@ impl<'l> Hooks<'l> {
             has_assembler,
             sizes,
             statements: vec![],
+            has_trampolines: false,
         })
     }
 
@@ -189,6 +191,46 @@ impl TargetHooks for Hooks<'_> {
     ) -> Result {
         self.check_segments()?;
         segments::store(builder, self.target.legality(), address, value)
+    }
+
+    fn nonlocal(
+        &mut self,
+        builder: &mut Builder<'_>,
+        request: Nonlocal,
+        arguments: &[Value],
+    ) -> Result<Option<Value>> {
+        let Self {
+            target,
+            architecture,
+            ..
+        } = *self;
+        let are_pointers = arguments
+            .iter()
+            .all(|&argument| builder.type_of(argument) == Type::PTR);
+        match (request, arguments) {
+            (Nonlocal::InitTrampoline, &[memory, function, chain]) if are_pointers => {
+                self.has_trampolines = true;
+                nonlocal::init_trampoline(
+                    builder,
+                    target,
+                    architecture,
+                    [memory, function, chain],
+                )?;
+            }
+            (Nonlocal::SetJump, &[buffer]) if are_pointers => {
+                return nonlocal::set_jump(builder, target, architecture, buffer).map(Some);
+            }
+            (Nonlocal::LongJump, &[buffer]) if are_pointers => {
+                nonlocal::long_jump(builder, target, architecture, buffer)?
+            }
+            _ => {
+                return Err(fault!(
+                    Invalid,
+                    "an intrinsic has other arguments than it takes"
+                ));
+            }
+        }
+        Ok(None)
     }
 
     fn spare_registers(&self, signature: &Signature<'_>) -> Vec<Param> {

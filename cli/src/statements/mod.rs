@@ -11,6 +11,7 @@ mod choice;
 mod float_stack;
 mod hooks;
 mod lowering;
+mod nonlocal;
 mod operands;
 mod segments;
 mod template;

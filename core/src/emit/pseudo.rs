@@ -53,6 +53,10 @@ pub(crate) fn encode(
         Pseudo::CallSite if inst.starts_call_site() => out.start_call_site(Block(immediate))?,
         Pseudo::CallSite if inst.ends_call_site() => out.end_call_site()?,
         Pseudo::CallSite | Pseudo::Landed => {}
+        #[cfg(feature = "extensions")]
+        Pseudo::FrameTop => steps.frame_top(out, inst.reg(0)),
+        #[cfg(not(feature = "extensions"))]
+        Pseudo::FrameTop => {}
         Pseudo::FrameAlignment => {
             let alignment = out.frame.needs.alignment.max(STACK_ALIGNMENT);
             steps.constant(out, inst.reg(0), alignment);

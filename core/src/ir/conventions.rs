@@ -17,14 +17,18 @@ pub enum ConventionKind {
     PreserveAll,
     PreserveNone,
     Tail,
-    /// These three need the `extensions` feature.
+    /// The rest need the `extensions` feature.
     Windows,
     PreserveEverything,
     Interrupt,
+    Swift,
+    SwiftTail,
+    FastThreadLocal,
+    Handler,
 }
 
 impl ConventionKind {
-    const EVERY: [Self; 8] = [
+    const EVERY: [Self; 12] = [
         Self::Ordinary,
         Self::PreserveMost,
         Self::PreserveAll,
@@ -33,9 +37,15 @@ impl ConventionKind {
         Self::Windows,
         Self::PreserveEverything,
         Self::Interrupt,
+        Self::Swift,
+        Self::SwiftTail,
+        Self::FastThreadLocal,
+        Self::Handler,
     ];
     /// Those that this build may have.
-    pub const ALL: &[Self] = Self::EVERY.split_at(if EXTENSIONS { 8 } else { 5 }).0;
+    pub const ALL: &[Self] = Self::EVERY
+        .split_at(if EXTENSIONS { Self::EVERY.len() } else { 5 })
+        .0;
 
     #[inline(always)]
     pub const fn from_raw(raw: u8) -> Self {
@@ -76,10 +86,25 @@ impl ConventionKind {
         CONVENTIONS && matches!(self, Self::PreserveNone)
     }
 
+    #[inline(always)]
+    pub const fn is_swift(self) -> bool {
+        EXTENSIONS && matches!(self, Self::Swift | Self::SwiftTail)
+    }
+
+    #[inline(always)]
+    pub const fn is_fast_thread_local(self) -> bool {
+        EXTENSIONS && matches!(self, Self::FastThreadLocal)
+    }
+
+    #[inline(always)]
+    pub const fn is_handler(self) -> bool {
+        EXTENSIONS && matches!(self, Self::Handler)
+    }
+
     /// Whether the callee takes its arguments off the stack.
     #[inline(always)]
     pub const fn callee_pops(self) -> bool {
-        CONVENTIONS && matches!(self, Self::Tail)
+        CONVENTIONS && matches!(self, Self::Tail) || EXTENSIONS && matches!(self, Self::SwiftTail)
     }
 }
 
@@ -103,6 +128,14 @@ impl Convention {
             Self::PreserveEverything => ConventionKind::PreserveEverything,
             #[cfg(feature = "extensions")]
             Self::Interrupt => ConventionKind::Interrupt,
+            #[cfg(feature = "extensions")]
+            Self::Swift => ConventionKind::Swift,
+            #[cfg(feature = "extensions")]
+            Self::SwiftTail => ConventionKind::SwiftTail,
+            #[cfg(feature = "extensions")]
+            Self::FastThreadLocal => ConventionKind::FastThreadLocal,
+            #[cfg(feature = "extensions")]
+            Self::Handler => ConventionKind::Handler,
         }
     }
 }
@@ -113,7 +146,9 @@ impl Convention {
 pub struct ConventionNeeds {
     pub own: ConventionKind,
     /// A bit for the kind of each call that is not a required tail call.
-    pub called: u8,
+    pub called: u16,
+    /// The numbers of the registers in which it or a callee gets a parameter with a purpose.
+    pub purposeful: u32,
     /// For each bank, the numbers of the registers that carry the function's results.
     pub result_registers: [u32; 2],
     /// The bytes of stack arguments that the function pops as it returns.

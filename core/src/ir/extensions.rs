@@ -17,6 +17,10 @@ pub struct Extensions {
     pub forwards_arguments: bool,
     /// No other compiler's code is on either side of a call in the fast convention.
     pub owns_fast_calls: bool,
+    /// It is an unwinder's, and may end in a tail call of a [handler](super::Convention).
+    pub returns_to_handler: bool,
+    /// Its frame holds every register that calls preserve, for an unwinder or a collector to find.
+    pub saves_all: bool,
     /// Unless it is zero, the stack may be misaligned on entry, and is aligned to at least this.
     pub stack_alignment: u32,
     /// The instructions that do nothing at its entry, for a tracer to patch.
@@ -54,6 +58,8 @@ impl Extensions {
             has_wide_statement: self.has_wide_statement | other.has_wide_statement,
             forwards_arguments: self.forwards_arguments | other.forwards_arguments,
             owns_fast_calls: self.owns_fast_calls | other.owns_fast_calls,
+            returns_to_handler: self.returns_to_handler | other.returns_to_handler,
+            saves_all: self.saves_all | other.saves_all,
             stack_alignment: self.stack_alignment.max(other.stack_alignment),
             patchable_nops: self.patchable_nops.max(other.patchable_nops),
             cleared: self.cleared.max(other.cleared),

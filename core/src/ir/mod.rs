@@ -54,7 +54,7 @@ pub use opcode::{Effect, Opcode, Shape};
 pub use print::Lines;
 pub use profile::Profile;
 pub use protector::{SlotRisk, StackGuard, StackProtector};
-pub use signature::{Convention, Extension, Param, Signature, TailCall};
+pub use signature::{Convention, Extension, Param, Purpose, Signature, TailCall};
 pub use size::Size;
 pub use types::{FloatFormat, Type};
 pub use value::{Block, Slot, Symbol, Value, Variable};

@@ -516,6 +516,8 @@ opcodes! {
         #[doc(hidden)] ReadPinned "read_pinned",
         /// `-> word`: the most that a dynamic allocation is aligned to for the frame's sake.
         #[doc(hidden)] FrameAlignment "frame_alignment",
+        /// `-> pointer`: what the stack pointer was at the call of the function.
+        #[doc(hidden)] FrameTop "frame_top",
     }
     Listed, Ordered {
         /// Detail: the span of its `RawRecord`, among the function's constants. In the DAG it has no

@@ -2,6 +2,7 @@
 
 use super::Type;
 use crate::error::Result;
+use crate::support::EXTENSIONS;
 use crate::{ensure, limits};
 
 /// A parameter or result.
@@ -12,6 +13,19 @@ pub struct Param {
     /// The size of a copy in memory, the length of an array or the offset of a member, above five
     /// bits for the logarithm of an alignment.
     extent: u32,
+}
+
+/// What a word is for, if a convention has a register just for that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// `nest`: the frame of the function that encloses the callee.
+    StaticChain,
+    /// `swiftself`.
+    Context,
+    /// `swiftasync`.
+    AsyncContext,
+    /// `swifterror`, which is both a parameter and a result.
+    Error,
 }
 
 /// What fills the rest of a register that holds a narrow integer.
@@ -29,6 +43,8 @@ impl Param {
     const BY_VALUE: u32 = 1 << 27;
     const MEMBER: u32 = 1 << 28;
     const FAST_CONVENTION: u32 = 1 << 29;
+    /// The extent holds its [`Purpose`].
+    const HAS_PURPOSE: u32 = 1 << 30;
 
     /// A 32-bit integer.
     pub const I32: Self = Self::new(Type::I32);
@@ -116,6 +132,26 @@ impl Param {
         self.extent == 0 && (ty == Type::PTR || ty == Type::I32 || ty == word)
     }
 
+    pub const fn with_purpose(self, purpose: Purpose) -> Self {
+        Self {
+            extent: (purpose as u32) << 5,
+            ..self.with(Self::HAS_PURPOSE)
+        }
+    }
+
+    #[inline(always)]
+    pub const fn purpose(self) -> Option<Purpose> {
+        if !EXTENSIONS || self.head & Self::HAS_PURPOSE == 0 {
+            return None;
+        }
+        Some(match self.extent >> 5 {
+            0 => Purpose::StaticChain,
+            1 => Purpose::Context,
+            2 => Purpose::AsyncContext,
+            _ => Purpose::Error,
+        })
+    }
+
     pub const fn is_struct_result(self) -> bool {
         self.head & Self::STRUCT_RETURN != 0
     }
@@ -131,7 +167,7 @@ impl Param {
 
     /// How many parameters are in the array that this one leads; zero if it leads none.
     pub const fn array_members(self) -> u32 {
-        if self.head & (Self::BY_VALUE | Self::MEMBER) != 0 {
+        if self.head & (Self::BY_VALUE | Self::MEMBER) != 0 || self.purpose().is_some() {
             0
         } else {
             self.extent >> 5
@@ -239,6 +275,23 @@ pub enum Convention {
     #[cfg(feature = "extensions")]
     #[doc(hidden)]
     Interrupt,
+    /// LLVM's `swiftcc`.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    Swift,
+    /// LLVM's `swifttailcc`, whose callee pops its arguments and need not preserve its contexts.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    SwiftTail,
+    /// LLVM's `cxx_fast_tlscc`, for the function that finds a thread-local variable of C++.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    FastThreadLocal,
+    /// That of the tail call by which an unwinder enters a handler. Its static chain is added to the
+    /// stack pointer.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    Handler,
 }
 
 /// Whether a call may reuse its caller's frame.
@@ -313,6 +366,12 @@ impl<'s> Signature<'s> {
     /// The results.
     pub const fn results(&self) -> &'s [Param] {
         self.results
+    }
+
+    /// Whether it has a parameter with a [`Purpose`].
+    #[inline(always)]
+    pub(crate) fn has_purposes(&self) -> bool {
+        EXTENSIONS && self.params.iter().any(|param| param.purpose().is_some())
     }
 
     /// Checks that attributes stand only where they mean something.

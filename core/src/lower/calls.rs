@@ -164,6 +164,13 @@ impl Parts {
     }
 }
 
+/// The register that `target` has for the purpose of `param`.
+#[inline(always)]
+pub fn register_for(target: &dyn Isa, param: Param) -> Option<Reg> {
+    let purpose = param.purpose()?;
+    target.primitives()?.offered().purposes[purpose as usize]
+}
+
 /// On an operand stack, the legal vector in whose first lane a vector of one lane travels.
 pub fn lane_carrier(legality: &Legality, ty: Type) -> Option<Type> {
     let ty = ty.without_pointers(legality.word());
@@ -297,6 +304,9 @@ impl<'t> ParamPlan<'t> {
         let Some(part) = self.parts.next(params, self.legality) else {
             return Ok(None);
         };
+        if let Some(reg) = register_for(self.target, params[part.param]) {
+            return Ok(Some((part, Location::Reg(reg))));
+        }
         self.cursor.is_unnamed = part.param >= self.first_unnamed;
         let part = self.parts.carried(part, params, self.target, &self.cursor);
         let location = self.target.locate_param(
@@ -402,6 +412,9 @@ impl<'t> ResultPlan<'t> {
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, results: &[Param]) -> Option<(Part, Option<Location>)> {
         let part = self.parts.next(results, self.legality)?;
+        if let Some(reg) = register_for(self.target, results[part.param]) {
+            return Some((part, Some(Location::Reg(reg))));
+        }
         let part = self.parts.carried(part, results, self.target, &self.cursor);
         Some((
             part,
@@ -566,8 +579,9 @@ impl<'f> TailCallSite<'f> {
                 && self.callee.params.iter().any(is_copy)
         };
         let kinds = [own, self.callee].map(|each| each.convention.kind());
-        let conventions_agree =
-            kinds == [ConventionKind::Ordinary; 2] || can_hand_over(&own, &self.callee, target)?;
+        let conventions_agree = kinds == [ConventionKind::Ordinary; 2]
+            && !self.callee.has_purposes()
+            || can_hand_over(&own, &self.callee, target)?;
         // The prologue makes room for the arguments of such a callee.
         let has_room = kinds[1].callee_pops();
         if self.is_required {

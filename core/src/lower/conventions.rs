@@ -16,7 +16,7 @@
 //! The ordinary frame takes the whole area for its incoming arguments. After the ordinary epilogue,
 //! the target raises the stack pointer by the *shift*, which for a return is the whole area.
 
-use super::calls::{ParamPlan, Part, ResultPlan, returns_in_memory};
+use super::calls::{ParamPlan, Part, ResultPlan, register_for, returns_in_memory};
 use crate::ensure;
 use crate::error::Result;
 use crate::ir::{ConventionKind, ConventionNeeds, Function, Opcode, Profile, Signature, TailCall};
@@ -33,7 +33,9 @@ pub fn prepare(function: &mut Function<'_>, target: &dyn Isa) -> Result {
     if !CONVENTIONS {
         return Ok(());
     }
-    let is_ordinary = |each: Signature<'_>| each.convention.kind() == ConventionKind::Ordinary;
+    let is_ordinary = |each: Signature<'_>| {
+        each.convention.kind() == ConventionKind::Ordinary && !each.has_purposes()
+    };
     let needs =
         if target.registers().conventions.is_none() || function.signatures().all(is_ordinary) {
             ConventionNeeds::default()
@@ -49,6 +51,7 @@ fn find_needs(function: &Function<'_>, target: &dyn Isa) -> Result<ConventionNee
     let own = function.signature();
     let mut needs = ConventionNeeds {
         own: own.convention.kind(),
+        purposeful: purposeful(&own, target),
         ..ConventionNeeds::default()
     };
     let own_end = check(&own, target)?;
@@ -66,7 +69,8 @@ fn find_needs(function: &Function<'_>, target: &dyn Isa) -> Result<ConventionNee
         let kind = callee.convention.kind();
         function.region.burn(1 + callee.params.len())?;
         let end = check(&callee, target)?;
-        needs.called |= u8::from(site.tail != TailCall::Required) << kind as u8;
+        needs.purposeful |= purposeful(&callee, target);
+        needs.called |= u16::from(site.tail != TailCall::Required) << kind as u8;
         if site.tail != TailCall::Never && kind.callee_pops() && needs.own.callee_pops() {
             let excess = target.abi().popped_bytes(&end).saturating_sub(needs.popped);
             needs.growth = needs.growth.max(excess);
@@ -90,6 +94,16 @@ fn find_needs(function: &Function<'_>, target: &dyn Isa) -> Result<ConventionNee
         "with signed returns, a tail call cannot pass more on the stack than its caller got"
     );
     Ok(needs)
+}
+
+/// The numbers of the registers that hold those parameters of `signature` which have a purpose.
+#[inline(always)]
+fn purposeful(signature: &Signature<'_>, target: &dyn Isa) -> u32 {
+    let registers = signature
+        .params
+        .iter()
+        .filter_map(|&param| register_for(target, param));
+    registers.fold(0, |numbers, reg| numbers | 1 << reg.number())
 }
 
 /// Fails if the convention of `signature` cannot have its parameters. Returns where they end.
@@ -228,6 +242,11 @@ fn saved_in_any_convention(
     // Those of the frame's own registers that calls preserve are its frame and base pointers, which
     // the target saves. The others are scratch registers.
     let reserved = target.reserved(needs);
+    ensure!(
+        reserved.numbers(0) & conventions.purposeful == 0,
+        Unsupported,
+        "the frame needs the register of a `nest` or a Swift parameter"
+    );
     let promised = promised(file, &conventions);
     let pointers = reserved & file.callee_saved;
     ensure!(

@@ -110,7 +110,10 @@ fn may_delay_prologue(function: &Function<'_>, machine: &MachineFunction<'_>) ->
         && !attributes.prefers_size()
         && !attributes.calls_returns_twice
         && attributes.stack_limit().is_none()
-        && attributes.conventions() == ConventionNeeds::default()
+        && (attributes.conventions() == ConventionNeeds::default()
+            || attributes.conventions().own.is_fast_thread_local())
+        && !attributes.extensions().returns_to_handler
+        && !attributes.extensions().saves_all
         && !hardens_entry
             .into_iter()
             .any(|option| attributes.profile.has(option))

@@ -1,10 +1,11 @@
 //! Checks a function's [extensions](crate::ir::Extensions) against its target, and works out what they
 //! ask of its frame and its returns.
 
+use super::calls::returns_in_memory;
 use super::registers::forbidden;
 use crate::ensure;
 use crate::error::Result;
-use crate::ir::{Cleared, Function, Interrupt};
+use crate::ir::{Cleared, Function, Interrupt, Purpose, Signature, Type};
 use crate::mir::{FrameNeeds, MachineInst, RegSet, RegisterFile};
 use crate::support::EXTENSIONS;
 use crate::target::{Isa, Offered};
@@ -44,8 +45,16 @@ fn check(function: &Function<'_>, target: &dyn Isa) -> Result {
         Unsupported,
         "the target has no such kind of interrupt handler"
     );
+    ensure!(
+        asked.cleared == Cleared::None || !asked.returns_to_handler,
+        Unsupported,
+        "a function that calls `llvm.eh.return` cannot clear its registers"
+    );
     for (position, signature) in function.signatures().enumerate() {
         let kind = signature.convention.kind();
+        if kind.is_swift() || signature.has_purposes() {
+            check_purposes(&signature, target, offered)?;
+        }
         if kind.is_interrupt() {
             ensure!(
                 position == 0,
@@ -59,7 +68,7 @@ fn check(function: &Function<'_>, target: &dyn Isa) -> Result {
                 Invalid,
                 "an interrupt handler has a result, or parameters that the processor does not pass"
             );
-        } else if kind.is_windows() || kind.preserves_everything() {
+        } else if kind.is_windows() || kind.preserves_everything() || kind.is_handler() {
             ensure!(
                 offered.has_x86_conventions,
                 Unsupported,
@@ -67,6 +76,55 @@ fn check(function: &Function<'_>, target: &dyn Isa) -> Result {
             );
         }
     }
+    Ok(())
+}
+
+#[cold]
+fn check_purposes(signature: &Signature<'_>, target: &dyn Isa, offered: Offered) -> Result {
+    let count = |purpose| {
+        signature
+            .params
+            .iter()
+            .filter(|param| param.purpose() == Some(purpose))
+            .count()
+    };
+    let [chains, contexts, async_contexts, errors] = [
+        Purpose::StaticChain,
+        Purpose::Context,
+        Purpose::AsyncContext,
+        Purpose::Error,
+    ]
+    .map(count);
+    let is_swift = signature.convention.kind().is_swift() || contexts + async_contexts + errors > 0;
+    ensure!(
+        chains.max(contexts).max(async_contexts).max(errors) <= 1,
+        Invalid,
+        "two parameters have one purpose"
+    );
+    ensure!(
+        chains == 0 || offered.purposes[Purpose::StaticChain as usize].is_some() && !is_swift,
+        Unsupported,
+        "`nest` is not supported on this target, or beside Swift's conventions"
+    );
+    if !is_swift {
+        return Ok(());
+    }
+    ensure!(
+        offered.purposes[Purpose::Error as usize].is_some(),
+        Unsupported,
+        "Swift's conventions are not supported on this target"
+    );
+    let has_long_double = signature
+        .results
+        .iter()
+        .any(|result| result.ty() == Type::F80);
+    ensure!(
+        signature.fixed_params.is_none()
+            && !has_long_double
+            && (errors == 0 || !returns_in_memory(target, signature)?),
+        Unsupported,
+        "Swift's conventions take no variable arguments, no `x86_fp80` result, and no error beside results in memory"
+    );
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 //! adds saved registers and outgoing arguments around them.
 
 use super::conventions::saved_registers;
+use super::registers::usable;
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::SlotRisk;
@@ -37,6 +38,9 @@ pub fn lay_out<'s>(
     if TRAPS && needs.catches {
         // A catching call restores the frame's own registers, which the target saves in any case.
         registers.written -= target.reserved(&needs) & target.registers().callee_saved;
+    }
+    if needs.attributes.extensions().saves_all {
+        registers.written |= target.registers().callee_saved & usable(target, &needs);
     }
     if needs.attributes.extensions().is_naked {
         ensure!(

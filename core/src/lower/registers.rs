@@ -4,12 +4,17 @@ use crate::fault;
 use crate::ir::{Error, Phase, Profile};
 use crate::mir::{ClassData, FrameNeeds, Reg, RegSet};
 use crate::options::Options;
-use crate::support::INSPECTS;
+use crate::support::{EXTENSIONS, INSPECTS};
 use crate::target::Encoder;
 
 /// The registers that neither the frame nor the profile keeps for itself.
 pub fn usable(target: &dyn Encoder, needs: &FrameNeeds) -> RegSet {
-    target.registers().allocatable - target.reserved(needs) - needs.attributes.profile.reserved()
+    // RISC-V's register for a static chain is not handed out in other functions.
+    let purposeful =
+        RegSet::in_bank(0, needs.attributes.conventions().purposeful).only_if(EXTENSIONS);
+    (target.registers().allocatable | purposeful)
+        - target.reserved(needs)
+        - needs.attributes.profile.reserved()
 }
 
 /// Those of the `usable` registers that are handed out: all, unless a test limits their number.

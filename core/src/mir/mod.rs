@@ -34,7 +34,8 @@ pub use inst::{Draft, Header, MachineInst, Operand, Role};
 pub use log::StepLog;
 pub use pseudo::Pseudo;
 pub use register::{
-    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile, Registers, VReg,
+    ClassData, ExtendedConventions, OtherConventions, Preserved, Reg, RegClass, RegSet,
+    RegisterFile, Registers, VReg,
 };
 pub use step::{Allocated, Place, Step, Visit};
 

@@ -28,12 +28,13 @@ pub enum Pseudo {
     CallSite,
     /// Has no code, and defines the registers in which the unwinder brings an exception.
     Landed,
+    FrameTop,
 }
 
 impl Pseudo {
     /// The conditions below this one are `ENTRY` itself, and the sites.
     const FIRST_CONDITION: u8 = 3;
-    const ALL: [Self; 11] = {
+    const ALL: [Self; 12] = {
         use Pseudo::*;
         [
             Bytes,
@@ -47,6 +48,7 @@ impl Pseudo {
             FrameAlignment,
             CallSite,
             Landed,
+            FrameTop,
         ]
     };
 
@@ -55,7 +57,7 @@ impl Pseudo {
     }
 
     pub fn name(self) -> &'static str {
-        const NAMES: &str = "bytes raw read_pinned write_pinned faults_as begin_catch end_catch leave frame_alignment call_site landed";
+        const NAMES: &str = "bytes raw read_pinned write_pinned faults_as begin_catch end_catch leave frame_alignment call_site landed frame_top";
         NAMES.split(' ').nth(self as usize).unwrap_or_default()
     }
 

@@ -7,7 +7,7 @@ use core::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
 
 use crate::index_type;
 use crate::ir::ConventionKind;
-use crate::support::CONVENTIONS;
+use crate::support::{CONVENTIONS, EXTENSIONS};
 
 index_type! {
     /// A virtual register: defined once, or a constant that is rematerialized wherever it is
@@ -282,8 +282,35 @@ pub struct OtherConventions {
     pub most: Preserved,
     pub all: Preserved,
     pub none: Preserved,
-    /// Only x86-64 has this one.
-    pub windows: Option<&'static Preserved>,
+    pub extended: Option<&'static ExtendedConventions>,
+}
+
+/// The same for the conventions of the `extensions` feature, where the target has them.
+pub struct ExtendedConventions {
+    pub windows: Option<Preserved>,
+    pub fast_thread_local: Option<Preserved>,
+    /// The registers that `swifttailcc` does not preserve, of those that C does.
+    pub swift_contexts: RegSet,
+}
+
+impl ExtendedConventions {
+    /// Itself, if this build has these conventions.
+    pub const fn if_built(&'static self) -> Option<&'static Self> {
+        if EXTENSIONS { Some(self) } else { None }
+    }
+
+    #[cold]
+    fn preserved(&self, kind: ConventionKind, ordinary: Preserved) -> Preserved {
+        match kind {
+            ConventionKind::Windows => self.windows.unwrap_or(ordinary),
+            ConventionKind::FastThreadLocal => self.fast_thread_local.unwrap_or(ordinary),
+            ConventionKind::SwiftTail => Preserved {
+                registers: ordinary.registers - self.swift_contexts,
+                ..ordinary
+            },
+            _ => ordinary,
+        }
+    }
 }
 
 impl OtherConventions {
@@ -318,22 +345,24 @@ impl RegisterFile {
     /// What a call in a convention of this `kind` preserves.
     #[inline(always)]
     pub fn preserved(&self, kind: ConventionKind) -> Preserved {
+        let ordinary = Preserved {
+            registers: self.callee_saved,
+            partly: self.partly_saved,
+        };
         match (kind, self.conventions.filter(|_| CONVENTIONS)) {
+            (ConventionKind::Ordinary, _) => ordinary,
             (ConventionKind::PreserveMost, Some(others)) => others.most,
             (ConventionKind::PreserveAll, Some(others)) => others.all,
             (ConventionKind::PreserveNone, Some(others)) => others.none,
+            _ if kind.preserves_everything() => Preserved::wholly(self.allocatable),
             (
                 _,
                 Some(OtherConventions {
-                    windows: Some(windows),
+                    extended: Some(extended),
                     ..
                 }),
-            ) if kind.is_windows() => **windows,
-            _ if kind.preserves_everything() => Preserved::wholly(self.allocatable),
-            _ => Preserved {
-                registers: self.callee_saved,
-                partly: self.partly_saved,
-            },
+            ) if EXTENSIONS => extended.preserved(kind, ordinary),
+            _ => ordinary,
         }
     }
 

@@ -15,6 +15,10 @@ use crate::mir::Reg;
 pub trait Primitives {
     fn conventions(&self) -> Conventions;
 
+    /// Gives `to` what the stack pointer was at the call of the function.
+    #[cfg(feature = "extensions")]
+    fn frame_top(&self, out: &mut Assembler<'_, '_>, to: Reg);
+
     fn offered(&self) -> Offered {
         Offered::NOTHING
     }
@@ -69,10 +73,13 @@ pub struct Offered {
     pub clears_registers: bool,
     /// Its padding can be as short as one instruction.
     pub has_patchable_entries: bool,
-    /// Those of Windows, of interrupt handlers, and of functions that preserve every register.
+    /// Those of Windows, of interrupt handlers, of unwinders, and of functions that preserve every register.
     pub has_x86_conventions: bool,
     /// It has RISC-V's interrupt handlers.
     pub has_privilege_modes: bool,
+    /// The register for each [`Purpose`](crate::ir::Purpose). A target has Swift's conventions if it has
+    /// one for errors, and may pass the asynchronous context as any other word.
+    pub purposes: [Option<Reg>; 4],
 }
 
 impl Offered {
@@ -81,5 +88,6 @@ impl Offered {
         has_patchable_entries: false,
         has_x86_conventions: false,
         has_privilege_modes: false,
+        purposes: [None; 4],
     };
 }

@@ -11,7 +11,7 @@ use crate::types::{Layout, Ty, Types};
 use crate::{inert, types};
 use dagling_core::error::{Fault, Result};
 use dagling_core::ir::{
-    Cleared, Extensions, Flags, Interrupt, Param, Profile, StackProtector, Type,
+    Cleared, Extensions, Flags, Interrupt, Param, Profile, Purpose, StackProtector, Type,
 };
 use dagling_core::{ensure, fault};
 
@@ -405,6 +405,7 @@ pub struct ParamAttributes {
     zero_extend: bool,
     struct_result: bool,
     in_register: bool,
+    pub purpose: Option<Purpose>,
     pub alignment: Option<u32>,
     stack_alignment: Option<u32>,
     /// The size and the alignment of the type after `byval`. The size saturates.
@@ -470,8 +471,11 @@ impl ParamAttributes {
                 return text.expect(b')').map(|()| true);
             }
             _ if inert::is_parameter_keyword(word) => {}
-            b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync"
-            | b"swifterror" => {
+            b"nest" => self.purpose = Some(Purpose::StaticChain),
+            b"swiftself" => self.purpose = Some(Purpose::Context),
+            b"swiftasync" => self.purpose = Some(Purpose::AsyncContext),
+            b"swifterror" => self.purpose = Some(Purpose::Error),
+            b"inalloca" | b"preallocated" => {
                 return Err(UNSUPPORTED);
             }
             _ => return Ok(false),
@@ -488,6 +492,7 @@ impl ParamAttributes {
     pub fn or(self, declared: Self) -> Self {
         Self {
             in_register: self.in_register | declared.in_register,
+            purpose: self.purpose.or(declared.purpose),
             sign_extend: self.sign_extend | declared.sign_extend,
             zero_extend: self.zero_extend | declared.zero_extend,
             struct_result: self.struct_result | declared.struct_result,
@@ -512,6 +517,15 @@ impl ParamAttributes {
             Unsupported,
             "a `byval` or `sret` parameter cannot be in a segment"
         );
+        if let Some(purpose) = self.purpose {
+            let is_word = ty == Type::PTR && self.by_value.is_none() && !self.struct_result;
+            ensure!(
+                is_word,
+                Unsupported,
+                "a `nest` or a Swift parameter must be a plain pointer"
+            );
+            return Ok(Param::PTR.with_purpose(purpose));
+        }
         let param = match self.by_value {
             Some((size, natural)) => Param::by_value(size, self.alignment.unwrap_or(natural))
                 .ok_or(fault!(

@@ -52,7 +52,7 @@ pub use error::TextError;
 pub use flags::{GuardFlags, ModuleFlags};
 pub use function::{
     AssemblyArgument, AssemblyCall, Choice, Constraint, Description, FlaggedCall, FunctionReader,
-    NO_ASSEMBLER, NO_SEGMENTS, Operand, Role, TargetHooks,
+    NO_ASSEMBLER, NO_SEGMENTS, Nonlocal, Operand, Role, TargetHooks,
 };
 pub use globals::{
     Comdat, Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Patchable, Place,

@@ -17,6 +17,7 @@ const WITH_OPTIMIZER: Way = Way {
     level: 3,
     ..Way::OPTIMIZED
 };
+const EACH_LEVEL: [Way; 3] = [Way::FAST, Way::OPTIMIZED, WITH_OPTIMIZER];
 /// Each level of clang, with the ways to compile what it makes.
 const BUILDS: [(&str, &[Way]); 2] = [("-O0", &[Way::FAST, WITH_OPTIMIZER]), ("-O2", &Way::TIERS)];
 
@@ -46,6 +47,12 @@ fn has_registers(platform: &Platform) -> bool {
 
 fn is_x86(platform: &Platform) -> bool {
     platform.triple.starts_with("x86_64")
+}
+
+fn is_x86_or_arm(platform: &Platform) -> bool {
+    ["x86_64", "aarch64", "thumb"]
+        .iter()
+        .any(|start| platform.triple.starts_with(start))
 }
 
 /// Runs a C program from objects, and last from assembly.
@@ -80,8 +87,7 @@ fn attributes_change_entries_returns_and_sections() {
 fn a_thunk_passes_variable_arguments_on() {
     on(PLATFORMS, has_registers, |tools| {
         let driver = tools.clang_object(&source("forwarding.c"), "c", "-O1")?;
-        let ways = [Way::FAST, Way::OPTIMIZED, WITH_OPTIMIZER];
-        tools.check(&source("forwarding.ll"), &[driver], &ways, PASSED)
+        tools.check(&source("forwarding.ll"), &[driver], &EACH_LEVEL, PASSED)
     });
 }
 
@@ -99,20 +105,86 @@ fn a_throw_and_a_backtrace_pass_over_long_assembly() {
     });
 }
 
-#[test]
-#[ignore = "needs each platform's tools"]
-fn the_convention_of_windows_agrees_with_clang() {
-    let source = source("windows.c");
-    on(PLATFORMS, is_x86, |tools| {
+/// Has clang compile one side of the calls in a C program, and then the other.
+fn check_both_sides(name: &str, wanted: fn(&Platform) -> bool) {
+    let source = source(name);
+    on(PLATFORMS, wanted, |tools| {
         for (ours, theirs) in [("-DCALLER", ""), ("", "-DCALLER")] {
             let other = [tools.clang_object(&source, "c", &format!("-O2 {theirs}"))?];
             let ir = tools.ir_of_c(&source, &format!("-O2 {ours}"))?;
             tools
-                .check(&ir, &other, &Way::with_optimizer(Way::portable(0)), PASSED)
+                .check(&ir, &other, &EACH_LEVEL, PASSED)
                 .context(ours)?;
         }
         Ok(())
     });
+}
+
+#[test]
+#[ignore = "needs each platform's tools"]
+fn the_convention_of_windows_agrees_with_clang() {
+    check_both_sides("windows.c", is_x86);
+}
+
+#[test]
+#[ignore = "needs each platform's tools"]
+fn the_conventions_of_swift_agree_with_clang() {
+    check_both_sides("swift.c", is_x86_or_arm);
+}
+
+#[test]
+#[ignore = "needs each platform's tools"]
+fn the_finder_of_a_thread_local_preserves_what_clang_expects() {
+    on(PLATFORMS, is_x86_or_arm, |tools| {
+        for (ours, theirs) in [("finder.ll", "finding.ll"), ("finding.ll", "finder.ll")] {
+            let other = [tools.clang_object(&source(theirs), "ll", "-O2")?];
+            tools
+                .check(&source(ours), &other, &EACH_LEVEL, PASSED)
+                .context(ours)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs each platform's tools"]
+fn a_nested_function_gets_its_chain_from_a_caller_and_from_a_trampoline() {
+    let has_chain = |platform: &Platform| {
+        ["x86_64", "aarch64", "riscv"]
+            .iter()
+            .any(|start| platform.triple.starts_with(start))
+    };
+    on(PLATFORMS, has_chain, |tools| {
+        let driver = tools.clang_object(&source("nested.c"), "c", "-O1")?;
+        for way in EACH_LEVEL {
+            let object = tools.dagling_object(&source("nested.ll"), way)?;
+            let sections = output_of(
+                Command::new("llvm-readelf-22")
+                    .arg("--sections")
+                    .arg(&object),
+            )?;
+            let asks = |line: &str| line.contains(".note.GNU-stack") && line.contains(" X ");
+            anyhow::ensure!(
+                sections.lines().any(asks),
+                "no executable stack is asked for"
+            );
+            // Zig's linker cannot grant that, and these trampolines lie elsewhere.
+            output_of(
+                Command::new("llvm-objcopy-22")
+                    .arg("--remove-section=.note.GNU-stack")
+                    .arg(&object),
+            )?;
+            let program = tools.link(&[object, driver.clone()])?;
+            ensure_same(PASSED, &tools.run(&program, &[])?).context(way)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs each platform's tools"]
+fn the_builtins_of_an_unwinder_leave_frames() {
+    check_program("nonlocal.c");
 }
 
 /// Compiles `name` in each way, links it with nothing else, and hands the program to `boot`.

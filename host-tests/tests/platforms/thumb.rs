@@ -123,6 +123,22 @@ fn object_from(name: &str, platform: &Platform, input: &Path) -> Result<std::pat
     Ok(object)
 }
 
+/// Zig names the feature `v8m` for a Cortex-M4. It is only the baseline of Armv8-M.
+#[test]
+fn the_baseline_of_armv8_m_does_not_make_an_object_of_armv8_m() {
+    let ir = "define void @f() { ret void }";
+    for (features, has_it) in [("+v8m", false), ("+v8m.main", true)] {
+        let tools = tools_for(Platform { features, ..THUMB });
+        let assembly =
+            std::fs::read_to_string(tools.assembly(ir, Way::OPTIMIZED).unwrap()).unwrap();
+        assert_eq!(
+            assembly.contains(".eabi_attribute\t6, 17"),
+            has_it,
+            "{assembly}"
+        );
+    }
+}
+
 /// llvm-mc refuses an instruction that the processor lacks. `rules.rs` has every instruction.
 #[test]
 #[ignore = "needs llvm-mc-22 and llvm-objdump-22"]

@@ -29,8 +29,21 @@ impl Primitives for AArch64 {
         dagling_core::target::Offered {
             clears_registers: true,
             has_patchable_entries: true,
+            purposes: [15, 20, 22, 21].map(|number| Some(super::registers::x(number))),
             ..dagling_core::target::Offered::NOTHING
         }
+    }
+
+    #[cfg(feature = "extensions")]
+    fn frame_top(&self, out: &mut Assembler<'_, '_>, to: Reg) {
+        let top = dagling_core::mir::Address::at(dagling_core::mir::Anchor::Incoming, 0);
+        let top = super::frame::resolve(&out.frame, top);
+        self.add(
+            out,
+            to,
+            top.base.unwrap_or(self.conventions().stack_pointer),
+            top.offset,
+        );
     }
 
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32) {

@@ -2,7 +2,8 @@
 
 use dagling_core::Type;
 use dagling_core::mir::{
-    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile,
+    ClassData, ExtendedConventions, OtherConventions, Preserved, Reg, RegClass, RegSet,
+    RegisterFile,
 };
 
 pub const GENERAL: usize = 0;
@@ -47,6 +48,12 @@ const fn class(bank: usize, bytes: u16) -> ClassData {
 /// With `x9` to `x15`.
 const MOST_GENERAL: RegSet = RegSet::in_bank(GENERAL, SAVED_GENERAL | 0xFE00);
 
+static EXTENDED: ExtendedConventions = ExtendedConventions {
+    windows: None,
+    fast_thread_local: None,
+    swift_contexts: RegSet::of(&[x(20), x(22)]),
+};
+
 static CONVENTIONS: OtherConventions = OtherConventions {
     most: Preserved {
         registers: MOST_GENERAL.union(SAVED_VECTORS),
@@ -55,7 +62,7 @@ static CONVENTIONS: OtherConventions = OtherConventions {
     // All of `v8` to `v31`.
     all: Preserved::wholly(MOST_GENERAL.union(RegSet::in_bank(VECTOR, u32::MAX << 8))),
     none: Preserved::wholly(RegSet::EMPTY),
-    windows: None,
+    extended: EXTENDED.if_built(),
 };
 
 pub static FILE: RegisterFile = RegisterFile {

@@ -28,6 +28,18 @@ impl Primitives for Hexagon {
         }
     }
 
+    #[cfg(feature = "extensions")]
+    fn frame_top(&self, out: &mut Assembler<'_, '_>, to: Reg) {
+        let top = dagling_core::mir::Address::at(dagling_core::mir::Anchor::Incoming, 0);
+        let top = super::frame::resolve(&out.frame, top);
+        self.add(
+            out,
+            to,
+            top.base.unwrap_or(self.conventions().stack_pointer),
+            top.offset,
+        );
+    }
+
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32) {
         unscheduled(out).add_constant(to, from, number);
     }

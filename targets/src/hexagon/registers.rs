@@ -60,7 +60,7 @@ static CONVENTIONS: OtherConventions = OtherConventions {
     most: MOST,
     all: MOST,
     none: Preserved::wholly(RegSet::single(BASE)),
-    windows: None,
+    extended: None,
 };
 
 pub static FILE: RegisterFile = RegisterFile {

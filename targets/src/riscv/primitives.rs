@@ -41,8 +41,16 @@ impl Primitives for RiscV {
         dagling_core::target::Offered {
             has_patchable_entries: true,
             has_privilege_modes: true,
+            purposes: [Some(super::registers::x(7)), None, None, None],
             ..dagling_core::target::Offered::NOTHING
         }
+    }
+
+    #[cfg(feature = "extensions")]
+    fn frame_top(&self, out: &mut Assembler<'_, '_>, to: Reg) {
+        let top = dagling_core::mir::Address::at(dagling_core::mir::Anchor::Incoming, 0);
+        let (base, offset) = super::frame::resolve(self.features(), &out.frame, top);
+        self.add(out, to, base, offset);
     }
 
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32) {

@@ -75,7 +75,7 @@ const fn conventions(allocatable: u32, float_bytes: u16) -> OtherConventions {
         },
         // The frame pointer, and the usual base pointer.
         none: Preserved::wholly(RegSet::of(&[FP, x(9)])),
-        windows: None,
+        extended: None,
     }
 }
 

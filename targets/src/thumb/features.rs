@@ -18,7 +18,7 @@ pub const EXECUTE_ONLY: u32 = 1 << 7;
 pub const LONG_CALLS: u32 = 1 << 8;
 /// No vector instruction is used, but other compilers would pass vectors in MVE's registers.
 pub const VECTORS: u32 = 1 << 9;
-const FLOAT_REGISTERS: u32 = 1 << 10;
+pub(super) const FLOAT_REGISTERS: u32 = 1 << 10;
 /// The FPU is not to be used.
 const SOFT_FLOAT: u32 = 1 << 11;
 pub const V8: u32 = 1 << 12;
@@ -67,8 +67,9 @@ impl Features {
 const FEATURES: &[(&str, u32, u32)] = &[
     ("armv6-m armv6s-m armv8-m.base", THUMB_1, 0),
     ("armv7e-m", 0, DSP),
-    ("v8m", V8, 0),
-    ("v8.1m", V8_1, V8),
+    // LLVM's `v8m` is only the baseline, all of which Armv7-M has.
+    ("v8m.main", V8, 0),
+    ("v8.1m.main", V8_1, V8),
     ("armv8-m.main", 0, V8),
     ("armv8.1-m.main", 0, V8 | V8_1),
     ("dsp", DSP, 0),

@@ -26,10 +26,22 @@ impl Primitives for Thumb {
 
     #[cfg(feature = "extensions")]
     fn offered(&self) -> dagling_core::target::Offered {
+        use super::features::{FLOAT_REGISTERS, HARD_ABI};
+        // LLVM's `swiftcc` passes floats in their own registers whenever there are any.
+        let has_swift = self.features().has(HARD_ABI) || !self.features().has(FLOAT_REGISTERS);
+        let register = |number| has_swift.then_some(super::registers::r(number));
         dagling_core::target::Offered {
             has_patchable_entries: true,
+            purposes: [None, register(10), None, register(8)],
             ..dagling_core::target::Offered::NOTHING
         }
+    }
+
+    #[cfg(feature = "extensions")]
+    fn frame_top(&self, out: &mut Assembler<'_, '_>, to: Reg) {
+        let top = dagling_core::mir::Address::at(dagling_core::mir::Anchor::Incoming, 0);
+        let (base, offset) = super::frame::resolve(&out.frame, top);
+        self.add(out, to, base, offset);
     }
 
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32) {

@@ -5,7 +5,8 @@
 
 use dagling_core::Type;
 use dagling_core::mir::{
-    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile,
+    ClassData, ExtendedConventions, OtherConventions, Preserved, Reg, RegClass, RegSet,
+    RegisterFile,
 };
 
 pub const GENERAL: usize = 0;
@@ -52,9 +53,15 @@ const fn conventions(saved: RegSet) -> OtherConventions {
         most: Preserved::wholly(saved),
         all: Preserved::wholly(saved),
         none: Preserved::wholly(RegSet::of(&[BASE_POINTER, FP])),
-        windows: None,
+        extended: EXTENDED.if_built(),
     }
 }
+
+static EXTENDED: ExtendedConventions = ExtendedConventions {
+    windows: None,
+    fast_thread_local: None,
+    swift_contexts: RegSet::of(&[r(10)]),
+};
 
 static CONVENTIONS: OtherConventions = conventions(CALLEE_SAVED);
 static GENERAL_CONVENTIONS: OtherConventions = conventions(RegSet::in_bank(GENERAL, SAVED));

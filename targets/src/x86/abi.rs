@@ -19,6 +19,8 @@ const GENERAL_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
 const X87_RESULTS: u8 = 2;
 /// The cursor's count of results on the x87 stack.
 const X87: usize = 2;
+/// Its count of parameters in `rax`, where Swift has the address of its results.
+const SWIFT_RESULT: usize = 2;
 
 const PRESERVE_NONE: ArgumentOrder = ArgumentOrder {
     first: &[general(12), general(13), general(14), general(15)],
@@ -113,6 +115,12 @@ pub fn locate_param(
     if cursor.convention.is_interrupt() {
         return super::interrupts::locate_pushed(cursor, param);
     }
+    if cursor.convention.is_swift()
+        && param.is_struct_result()
+        && cursor.take(SWIFT_RESULT, 1).is_some()
+    {
+        return Ok(Location::Reg(RAX));
+    }
     let is_narrow = || param.ty().is_int() && !param.ty().is_vector() && param.ty().bits() <= 16;
     if cursor.convention.preserves_none()
         && is_general(layout.part)
@@ -169,6 +177,15 @@ pub fn locate_result(
     if result.ty() == Type::F80 {
         let has_room = part > 0 || cursor.take(X87, X87_RESULTS).is_some();
         return has_room.then(|| on_x87_stack(8));
+    }
+    if cursor.convention.is_swift() {
+        return match is_general(layout.part) {
+            true => cursor
+                .take(GENERAL.into(), 4)
+                .map(|next| [RAX, RDX, RCX, R8][usize::from(next)]),
+            false => cursor.take(VECTOR.into(), 4).map(xmm),
+        }
+        .map(Location::Reg);
     }
     if is_general(layout.part) {
         let next = cursor.take(GENERAL.into(), GENERAL_RESULTS.len() as u8)?;

@@ -5,11 +5,11 @@ use super::rules::asm;
 use dagling_core::error::Result;
 use dagling_core::ir::{Cleared, ConventionKind};
 use dagling_core::lower::extensions::to_clear;
-use dagling_core::mir::{Header, MachineInst, Reg, RegSet};
+use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg, RegSet};
 use dagling_core::{Opcode, Profile, Referent, Runtime};
 
 use super::encoding::{Encoding, prefix};
-use super::registers::{FILE, GENERAL, R11, RAX, RSP};
+use super::registers::{FILE, GENERAL, R10, R11, RAX, RSP};
 use super::writer::{Rm, Writer};
 use super::{frame, interrupts};
 
@@ -138,8 +138,19 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
     let branch = if is_tail { Branch::Jump } else { Branch::Call };
     let popped = inst.popped_by_callee();
     if is_tail {
-        frame::epilogue(writer);
-        frame::pop_arguments(writer, writer.out.frame.shift_for(popped), RAX);
+        let kind = inst.header.convention();
+        frame::epilogue(writer, kind.is_handler());
+        let scratch = if kind.is_swift() { R10 } else { RAX };
+        frame::pop_arguments(writer, writer.out.frame.shift_for(popped), scratch);
+        if kind.is_handler() {
+            // It gets no return address.
+            let top = Address {
+                base: Some(RSP),
+                index: Some(R10),
+                ..Address::at(Anchor::None, 8)
+            };
+            writer.lea(8, RSP, Rm::Memory(top));
+        }
         clear_registers(writer, inst);
     }
     writer.leave_wide_vectors(inst, inst.header.convention());
@@ -161,7 +172,7 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
 }
 
 pub fn ret(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
-    frame::epilogue(writer);
+    frame::epilogue(writer, false);
     let conventions = writer.out.frame.needs.attributes.conventions();
     writer.leave_wide_vectors(inst, conventions.own);
     clear_registers(writer, inst);

@@ -17,7 +17,7 @@
 
 use super::abi::{GENERAL_PARAMS, VECTOR_PARAMS};
 use super::encoding::{Encoding, condition};
-use super::registers::{BASES, GENERAL, R11, RAX, RBP, RBX, RSP, VECTOR, general, xmm};
+use super::registers::{BASES, GENERAL, R11, RAX, RBP, RBX, RDX, RSP, VECTOR, general, xmm};
 use super::rules::asm;
 use super::symbols::DISTANCE;
 use super::writer::{Rm, Writer};
@@ -30,6 +30,8 @@ use dagling_core::{Profile, RelocationModel};
 pub const STACK: Stack = Stack { alignment: 16 };
 /// The unwind rules number it as a general register after the last.
 const RETURN_ADDRESS: Reg = general(16);
+/// A handler gets its exception in these. An unwinder saves them, and changes what it has saved.
+const EXCEPTION: RegSet = RegSet::of(&[RAX, RDX]);
 pub const RED_ZONE: u32 = 128;
 pub const SAVED_GENERAL_BYTES: u32 = 8 * GENERAL_PARAMS.len() as u32;
 const SAVED_ARGUMENT_BYTES: u32 = SAVED_GENERAL_BYTES + 16 * VECTOR_PARAMS as u32;
@@ -45,8 +47,9 @@ fn base_pointer(needs: &FrameNeeds) -> Option<Reg> {
     (STACK.needs_base_pointer(needs)).then(|| {
         // `cmpxchg16b` needs `rbx`, so that is the last choice.
         let other = profile.first_free(BASES & !(1 << RBX.number()));
-        // The others carry arguments in the convention that preserves nothing.
-        let carries_argument = needs.attributes.conventions().own.preserves_none();
+        // The others carry arguments in the convention that preserves nothing, and in Swift's.
+        let carries_argument = needs.attributes.conventions().own.preserves_none()
+            || needs.attributes.conventions().purposeful & BASES != 0;
         if profile.reserved().contains(other) || carries_argument {
             RBX
         } else {
@@ -109,7 +112,11 @@ pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool, has_avx: bool) {
     let mut saved_argument_bytes = 0;
     let convention = frame.needs.attributes.conventions().own;
     // Stack probes and retpolines use it without the allocator.
-    frame.saved |= RegSet::single(R11).only_if(convention.preserves_everything());
+    frame.saved |= RegSet::single(R11).only_if(
+        convention.preserves_everything()
+            || convention.is_fast_thread_local() && frame.needs.makes_calls,
+    );
+    frame.saved |= EXCEPTION.only_if(frame.needs.attributes.extensions().returns_to_handler);
     if READS_LLVM
         && !convention.is_windows()
         && let Some(fixed) = &mut frame.needs.variadic
@@ -342,7 +349,8 @@ fn save_variadic_registers(writer: &mut Writer<'_, '_, '_>, fixed: &ArgumentCurs
     writer.land(skip);
 }
 
-pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
+/// Only one that goes `to_handler` restores the registers of an exception.
+pub fn epilogue(writer: &mut Writer<'_, '_, '_>, to_handler: bool) {
     let Frame {
         needs,
         saved,
@@ -362,7 +370,14 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
         writer.out.stack_lowered(-(adjustment as i32), 0);
     }
     for reg in (0..16).rev().map(Reg).filter(|&reg| saved.contains(reg)) {
-        writer.pop(reg);
+        if needs.attributes.extensions().returns_to_handler
+            && !to_handler
+            && EXCEPTION.contains(reg)
+        {
+            writer.add_imm(8, RSP, 8);
+        } else {
+            writer.pop(reg);
+        }
         writer.out.stack_lowered(-8, 0);
     }
     if has_frame_pointer(&needs) {

@@ -32,8 +32,15 @@ impl Primitives for X86 {
             clears_registers: true,
             has_patchable_entries: true,
             has_x86_conventions: true,
+            purposes: [10, 13, 14, 12].map(|number| Some(super::registers::general(number))),
             ..dagling_core::target::Offered::NOTHING
         }
+    }
+
+    #[cfg(feature = "extensions")]
+    fn frame_top(&self, out: &mut Assembler<'_, '_>, to: Reg) {
+        let top = Address::at(Anchor::Incoming, 0);
+        self.writer(out).lea(8, to, Rm::Memory(top));
     }
 
     fn add(&self, out: &mut Assembler<'_, '_>, to: Reg, from: Reg, number: i32) {

@@ -2,9 +2,9 @@
 
 use dagling_core::Type;
 use dagling_core::mir::{
-    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile,
+    ClassData, ExtendedConventions, OtherConventions, Preserved, Reg, RegClass, RegSet,
+    RegisterFile,
 };
-use dagling_core::support::EXTENSIONS;
 
 pub const GENERAL: u8 = 0;
 pub const VECTOR: u8 = 1;
@@ -52,11 +52,19 @@ const VECTORS: RegSet = RegSet::in_bank(VECTOR as usize, 0xFFFF);
 
 const WINDOWS_VECTORS: RegSet = RegSet::in_bank(VECTOR as usize, 0xFFC0);
 
-static WINDOWS: Preserved = Preserved {
-    registers: RegSet::in_bank(GENERAL as usize, BASES)
-        .union(RegSet::of(&[RBP, RSI, RDI]))
-        .union(WINDOWS_VECTORS),
-    partly: (WINDOWS_VECTORS, 16),
+static EXTENDED: ExtendedConventions = ExtendedConventions {
+    windows: Some(Preserved {
+        registers: RegSet::in_bank(GENERAL as usize, BASES)
+            .union(RegSet::of(&[RBP, RSI, RDI]))
+            .union(WINDOWS_VECTORS),
+        partly: (WINDOWS_VECTORS, 16),
+    }),
+    // All but `rax` and `rdi`, which finding a thread-local variable takes.
+    fast_thread_local: Some(Preserved::wholly(
+        RegSet::in_bank(GENERAL as usize, BASES)
+            .union(RegSet::of(&[RBP, RCX, RDX, RSI, R8, R9, R10, R11])),
+    )),
+    swift_contexts: RegSet::of(&[general(13), general(14)]),
 };
 
 static CONVENTIONS: OtherConventions = OtherConventions {
@@ -67,7 +75,7 @@ static CONVENTIONS: OtherConventions = OtherConventions {
         partly: (VECTORS, 16),
     },
     none: Preserved::wholly(RegSet::single(RBP)),
-    windows: if EXTENSIONS { Some(&WINDOWS) } else { None },
+    extended: EXTENDED.if_built(),
 };
 
 pub static FILE: RegisterFile = RegisterFile {

@@ -504,9 +504,14 @@ impl Writer<'_> {
             )?;
             writeln!(self.out, "\t.long\t{kind:#x}, {}", list(rest))?;
         }
+        let flags = if self.image.needs.has_trampolines {
+            "x"
+        } else {
+            ""
+        };
         Ok(writeln!(
             self.out,
-            "\t.section\t{STACK_NOTE},\"\",{sigil}progbits"
+            "\t.section\t{STACK_NOTE},\"{flags}\",{sigil}progbits"
         )?)
     }
 }

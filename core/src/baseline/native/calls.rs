@@ -11,7 +11,7 @@ use crate::ir::{Access, Extension, Opcode, Param, Type, Value};
 use crate::lower::calls::{ParamPlan, Part, ResultPlan, SplitCopy, returns_in_memory};
 use crate::lower::conventions::reach;
 use crate::mir::{Address, Anchor, Header, Location, Operand, Pseudo, Reg, Role, VReg};
-use crate::support::{CARRIES, UNWINDS};
+use crate::support::{CARRIES, EXTENSIONS, UNWINDS};
 use crate::{ensure, fault, limits};
 
 pub(super) type Native<'f, 'o, 's, 'c, 'm> = Selector<'c, 'm, RegisterMachine<'f, 'o, 's>>;
@@ -154,7 +154,13 @@ impl Arrivals {
         (to, part, location): (Leaf, &Part, Location),
     ) -> Leaf {
         // Even a result that nothing reads overwrites a register that is otherwise preserved.
-        let is_ignored = to.is_none() && !transfer.header.convention().preserves_more();
+        let is_preserved = |reg| selector.cx.registers.callee_saved.contains(reg);
+        let is_error = EXTENSIONS
+            && transfer.header.has(Header::CALLS)
+            && matches!(location, Location::Reg(reg) if is_preserved(reg));
+        let kind = transfer.header.convention();
+        let is_ignored =
+            to.is_none() && !is_error && !kind.preserves_more() && !kind.is_fast_thread_local();
         let arrival = selector.temporary(selector.cx.kind_of(Param::new(part.layout.part)));
         if let (Location::Reg(reg), false) = (location, is_ignored) {
             transfer.add(Role::Def, arrival, Some(reg));

@@ -58,6 +58,15 @@ impl Builder<'_> {
         })
     }
 
+    /// What the stack pointer was at the call of the function. Unstable.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    pub fn frame_top(&mut self) -> Value {
+        self.attempt(Value::NONE, |builder| {
+            builder.pseudo(Opcode::FrameTop, Type::PTR, &[], 0)
+        })
+    }
+
     /// Appends the raw instruction whose record is at `span`.
     fn append_raw(&mut self, span: Span, arguments: &[Value]) -> Result<Value> {
         let record = self

@@ -74,9 +74,10 @@ fn add_landing(editor: &mut Editor<'_, '_>, block: Block, pad: Block) -> Result<
     ensure!(
         !convention.kind().preserves_more()
             && !convention.kind().is_windows()
+            && !convention.kind().is_fast_thread_local()
             && !convention.kind().callee_pops(),
         Unsupported,
-        "a call in `preserve_most`, `preserve_all`, `tailcc` or `ms_abi` cannot unwind to a landing pad"
+        "a call that preserves more registers than C's, or whose callee pops, cannot unwind to a landing pad"
     );
     let normal = function.inst(terminator).direct_successor(0);
     let landing = editor.block_like(block);

@@ -15,7 +15,7 @@ use crate::ir::{Function, Inst, Opcode, Profile, Type};
 use crate::mir::{
     Draft, FrameNeeds, Header, Location, Operand, Pseudo, Reg, RegClass, RegSet, Role, VReg,
 };
-use crate::support::{TRAPS, UNWINDS};
+use crate::support::{EXTENSIONS, TRAPS, UNWINDS};
 use crate::target::legality::Legality;
 use crate::target::{Isa, Primitives, debug_info};
 use crate::{ensure, fault};
@@ -122,6 +122,10 @@ pub fn write(
         }
         Opcode::FrameAlignment => {
             draft.restart(Pseudo::FrameAlignment.header());
+            draft.operand(Operand::new(Role::Def, tier.output(0)));
+        }
+        Opcode::FrameTop if EXTENSIONS => {
+            draft.restart(Pseudo::FrameTop.header());
             draft.operand(Operand::new(Role::Def, tier.output(0)));
         }
         Opcode::LandingPad if UNWINDS => {

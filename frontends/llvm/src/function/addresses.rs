@@ -158,10 +158,11 @@ impl<'s> Body<'_, 's, '_> {
 
     pub fn alloca(&mut self) -> Result<Local> {
         ensure!(
-            !matches!(self.text.peek_word(), b"inalloca" | b"swifterror"),
+            self.text.peek_word() != b"inalloca",
             Unsupported,
             "unsupported attribute"
         );
+        let is_error = self.text.eat_word(b"swifterror");
         let ty = self.ty()?;
         let layout = self.module.types.layout(ty)?;
         let Layout {
@@ -193,6 +194,9 @@ impl<'s> Body<'_, 's, '_> {
             } else {
                 count = self.typed_operand()?.1;
             }
+        }
+        if is_error {
+            return self.new_local(Type::PTR, ty);
         }
         let address = match self.builder.function().small_constant(count) {
             // Memory cannot hold a reference, but unoptimized C has a slot for each of its

@@ -17,7 +17,7 @@ use crate::mnemonics::Mnemonic;
 use crate::module::{Module, expect_end};
 use crate::types::Ty;
 use dagling_core::error::{ErrorKind, Fault, Result};
-use dagling_core::ir::{Block, Builder, Phase, Value};
+use dagling_core::ir::{Block, Builder, Phase, Purpose, Value, Variable};
 use dagling_core::{ensure, fault};
 
 /// A function being read.
@@ -37,6 +37,8 @@ pub(super) struct Body<'r, 's, 'a> {
     pub displaced_entry: Option<Block>,
     /// The parameters that stand for the registers of its variable arguments, if it passes those on.
     pub forwarded: core::ops::Range<usize>,
+    /// Its `swifterror` parameter, which each return passes back.
+    pub error_slot: Option<Variable>,
     pub next_number: u32,
 }
 
@@ -155,7 +157,12 @@ impl<'s> Body<'_, 's, '_> {
                 self.tables.values.push(self.builder.param(position));
                 position += 1;
             }
-            let local = self.gather(formal.ty, 0);
+            let local = match self.tables.values[..] {
+                [value] if formal.attributes.purpose == Some(Purpose::Error) => {
+                    self.error_param(value)?
+                }
+                _ => self.gather(formal.ty, 0),
+            };
             self.define(formal.name, local)?;
         }
         Ok(())

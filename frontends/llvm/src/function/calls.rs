@@ -7,7 +7,7 @@ use super::body::Body;
 use super::intrinsics::Intrinsic;
 use super::locals::Local;
 use super::reader::FlaggedCall;
-use super::windows;
+use super::{swift, windows};
 use crate::attributes;
 use crate::attributes::{CallAttributes, ParamAttributes};
 use crate::conventions::{NamedConvention, UsableConvention};
@@ -85,6 +85,8 @@ impl<'s> Body<'_, 's, '_> {
             first_result
         } else if self.text.eat_word(b"asm") {
             self.assembly(result, at)?
+        } else if let Some(request) = self.nonlocal_intrinsic() {
+            self.nonlocal(request, result)?
         } else if self.is_at_register_access() {
             self.register_access(result)?
         } else {
@@ -115,7 +117,7 @@ impl<'s> Body<'_, 's, '_> {
             _ => {
                 self.text.at = at;
                 ensure!(
-                    self.is_at_register_access(),
+                    self.is_at_register_access() || self.nonlocal_intrinsic().is_some(),
                     Unsupported,
                     "unknown intrinsic"
                 );
@@ -282,7 +284,16 @@ impl<'s> Body<'_, 's, '_> {
             );
         }
 
-        let (results, params) = tables.params.split_at(result_count);
+        let error = tables.params[result_count..]
+            .iter()
+            .position(|&param| param == swift::ERROR);
+        let error_slot = error
+            .map(|position| self.pass_error(position, result_count))
+            .transpose()?;
+        let tables = &mut *self.tables;
+        let (results, params) = tables
+            .params
+            .split_at(result_count + usize::from(error_slot.is_some()));
         let signature = site.convention.signature(params, results, fixed_params);
         let is_forbidden = site.tail == TailCall::Allowed && self.header.attributes.no_tail_calls;
         let tail = if is_forbidden {
@@ -297,6 +308,10 @@ impl<'s> Body<'_, 's, '_> {
             && !either(|attributes| attributes.never_unwinds)
         {
             self.builder.mark_as_throwing(first);
+        }
+        if let Some(slot) = error_slot {
+            let error = self.builder.result(first, result_count);
+            self.builder.set(slot, error);
         }
         tables.values.clear();
         tables

@@ -37,6 +37,17 @@ pub struct AssemblyCall<'c> {
     pub at: usize,
 }
 
+/// An intrinsic that reaches past its own function, and takes machine code to do so.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nonlocal {
+    /// `llvm.init.trampoline`, with the memory, the function and its static chain.
+    InitTrampoline,
+    /// `llvm.eh.sjlj.setjmp`, with a buffer whose first and third words are the frame and the stack.
+    SetJump,
+    /// `llvm.eh.sjlj.longjmp`, with such a buffer.
+    LongJump,
+}
+
 /// Builds what the reader itself cannot.
 pub trait TargetHooks {
     /// Builds `call` in the current block, and returns its results. If it has labels, one more
@@ -76,6 +87,14 @@ pub trait TargetHooks {
         address: Value,
         value: Value,
     ) -> Result;
+
+    /// Returns the result of `request`, if it has one.
+    fn nonlocal(
+        &mut self,
+        builder: &mut Builder<'_>,
+        request: Nonlocal,
+        arguments: &[Value],
+    ) -> Result<Option<Value>>;
 
     /// Further parameters for the variadic `signature`, which take every register that is left for its
     /// variable arguments.

@@ -34,19 +34,27 @@ impl Body<'_, '_, '_> {
         Ok(single(pointer, Value(FIRST_LOCAL | variable.0)))
     }
 
+    /// The variable that `name` stands for, if it is that of a local.
+    pub fn local_variable(name: Value) -> Option<Variable> {
+        name.0.checked_sub(FIRST_LOCAL).map(Variable)
+    }
+
     /// Whether an access to a `ty` at `address`, which is a `pointer`, is to a variable and not to
     /// memory.
     #[inline]
     pub fn is_variable(&self, pointer: Type, address: Value, ty: Ty) -> bool {
         self.module.types.data_layout.is_outside_memory(pointer)
-            || address.0 >= FIRST_LOCAL && ty.leaf().is_some_and(Type::is_reference)
+            || address.0 >= FIRST_LOCAL
+                && ty
+                    .leaf()
+                    .is_some_and(|ty| ty.is_reference() || ty == Type::PTR)
     }
 
     /// Loads a `ty` from the variable that `name` stands for, or stores `value` there.
     #[cold]
     pub fn access_variable(&mut self, name: Value, ty: Ty, value: Option<Value>) -> Result<Local> {
         let ty = ty.leaf().ok_or(NO_ADDRESS)?;
-        let result = match (name.0.checked_sub(FIRST_LOCAL).map(Variable), value) {
+        let result = match (Self::local_variable(name), value) {
             (Some(variable), None) => self.builder.get(variable),
             (Some(variable), Some(value)) => {
                 self.builder.set(variable, value);

@@ -24,7 +24,7 @@ use bumpalo::collections::Vec;
 use dagling_core::arena::Arena;
 use dagling_core::error::{Fault, Result};
 use dagling_core::ir::{
-    Block, Builder, Convention, Error, Function, Param, Signature, Symbol, Value,
+    Block, Builder, Convention, Error, Function, Param, Purpose, Signature, Symbol, Value,
 };
 use dagling_core::{ensure, fault};
 
@@ -197,6 +197,7 @@ impl<'s> FunctionReader<'s> {
             block,
             displaced_entry,
             forwarded,
+            error_slot: None,
             next_number: 0,
         };
         let outcome = body.read();
@@ -388,6 +389,11 @@ impl<'s> FunctionReader<'s> {
         let types = &mut module.types;
         self.params.clear();
         self.flatten_result(types, header.result, header.result_attributes)?;
+        let has_error = header
+            .params
+            .iter()
+            .any(|formal| formal.attributes.purpose == Some(Purpose::Error));
+        self.params.extend(has_error.then_some(super::swift::ERROR));
         let result_count = self.params.len();
         (header
             .params

@@ -78,6 +78,9 @@ impl Body<'_, '_, '_> {
         if ty != Ty::VOID {
             self.push_operand(ty)?;
         }
+        if let Some(slot) = self.error_slot {
+            self.tables.values.push(self.builder.get(slot));
+        }
         self.builder.ret(&self.tables.values);
         Ok(())
     }

@@ -76,7 +76,7 @@ impl Call {
             "carryless" => Some("zbkc"),
             "single" if self.0.place.contains("riscv") => Some("f"),
             "single" => Some("vfp2sp"),
-            "v8" => Some("v8m"),
+            "v8" => Some("v8m.main"),
             other => Some(other),
         });
         spelled.collect()
