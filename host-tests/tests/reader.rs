@@ -82,6 +82,11 @@ fn what_is_out_of_scope_is_named() {
         ("%y = call i64 asm \"\", \"={rsp}\"()", "inline assembly"),
         ("%y = load <vscale x 4 x i32>, ptr %p", "scalable vectors"),
         ("%y = alloca inalloca i32", "`inalloca`"),
+        ("call anyregcc void @g()", "only a patchpoint"),
+        (
+            "call preserve_mostcc void (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.void(i64 1, i32 16, ptr null, i32 0)",
+            "calling convention",
+        ),
         ("call ghccc void @g()", "`ghccc`"),
         ("call void @g() [ \"deopt\"() ]", "operand bundles"),
         (

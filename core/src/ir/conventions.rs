@@ -136,6 +136,8 @@ impl Convention {
             Self::FastThreadLocal => ConventionKind::FastThreadLocal,
             #[cfg(feature = "extensions")]
             Self::Handler => ConventionKind::Handler,
+            #[cfg(feature = "extensions")]
+            Self::AnyRegister => ConventionKind::Ordinary,
         }
     }
 }

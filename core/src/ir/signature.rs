@@ -292,6 +292,11 @@ pub enum Convention {
     #[cfg(feature = "extensions")]
     #[doc(hidden)]
     Handler,
+    /// LLVM's `anyregcc`, for a patchpoint. Its result and arguments are where C has them, and its
+    /// record names those registers before the live values.
+    #[cfg(feature = "extensions")]
+    #[doc(hidden)]
+    AnyRegister,
 }
 
 /// Whether a call may reuse its caller's frame.

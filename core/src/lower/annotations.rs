@@ -55,7 +55,44 @@ impl SiteInst {
             callee: None,
             first_live: 0,
             end_live: 0,
+            passed: Site::NOTHING_PASSED,
         }
+    }
+}
+
+impl Site {
+    /// Notes where the result and the arguments are, if `signature` asks for a record of that.
+    #[cfg(feature = "extensions")]
+    pub(crate) fn note_passed(&mut self, target: &dyn Isa, signature: &Signature<'_>) -> Result {
+        use super::calls::{ParamPlan, ResultPlan};
+        use crate::mir::Location;
+
+        if signature.convention != crate::ir::Convention::AnyRegister {
+            return Ok(());
+        }
+        let mut places = self.passed.iter_mut();
+        let mut note = |ty: Type, location| match (places.next(), location) {
+            (Some(place), Some(Location::Reg(reg))) => {
+                *place = Some((
+                    reg,
+                    ty.without_pointers(target.legality().word()).bytes() as u8,
+                ));
+                Ok(())
+            }
+            _ => Err(fault!(
+                Unsupported,
+                "an `anyregcc` patchpoint has more arguments than C passes in registers"
+            )),
+        };
+        let mut results = ResultPlan::of(target, signature, signature.results.len());
+        while let Some((part, location)) = results.next(signature.results) {
+            note(signature.results[part.param].ty(), location)?;
+        }
+        let mut params = ParamPlan::of(target, signature);
+        while let Some((part, location)) = params.next(signature.params)? {
+            note(signature.params[part.param].ty(), Some(location))?;
+        }
+        Ok(())
     }
 }
 

@@ -4,10 +4,10 @@
 //! places into positions. After emission, a symbolic run of the allocated code finds where those
 //! registers are.
 
-use super::{Anchor, Header, VReg};
+use super::{Anchor, Header, Reg, VReg};
 use crate::ir::Symbol;
 use crate::ir::annotations::Extent;
-use crate::support::DEBUGS;
+use crate::support::{DEBUGS, EXTENSIONS};
 
 /// What a patchpoint calls until it is patched.
 #[derive(Clone, Copy)]
@@ -67,6 +67,15 @@ pub(crate) struct Site {
     /// Its range of [`Described::live`].
     pub first_live: u32,
     pub end_live: u32,
+    /// The registers that its record names first, each with the bytes that it holds.
+    pub passed: [Option<(Reg, u8)>; MOST_PASSED],
+}
+
+/// A result, and as many arguments as any target passes in registers.
+const MOST_PASSED: usize = if EXTENSIONS { 17 } else { 0 };
+
+impl Site {
+    pub const NOTHING_PASSED: [Option<(Reg, u8)>; MOST_PASSED] = [None; MOST_PASSED];
 }
 
 /// The annotations of machine IR.

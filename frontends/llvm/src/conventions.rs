@@ -3,8 +3,8 @@
 use crate::attributes::starts_common_type;
 use crate::cursor::Cursor;
 use dagling_core::error::Result;
-use dagling_core::fault;
 use dagling_core::ir::{Convention, Param, Signature};
+use dagling_core::{ensure, fault};
 
 /// The two variants of the procedure call standard of 32-bit Arm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +55,7 @@ impl NamedConvention {
             b"swiftcc" => Self::Portable(Convention::Swift),
             b"swifttailcc" => Self::Portable(Convention::SwiftTail),
             b"cxx_fast_tlscc" => Self::Portable(Convention::FastThreadLocal),
+            b"anyregcc" => Self::Portable(Convention::AnyRegister),
             b"ccc" | b"x86_64_sysvcc" => Self::C,
             b"arm_aapcscc" => Self::Arm(ArmVariant::Base, at),
             b"arm_aapcs_vfpcc" => Self::Arm(ArmVariant::Vfp, at),
@@ -106,6 +107,17 @@ impl NamedConvention {
 impl UsableConvention {
     pub fn is(self, convention: Convention) -> bool {
         self.convention == convention
+    }
+
+    /// Fails for the convention that only a patchpoint can have.
+    #[inline]
+    pub fn check_for_function(self) -> Result {
+        ensure!(
+            !self.is(Convention::AnyRegister),
+            Invalid,
+            "only a patchpoint can be `anyregcc`"
+        );
+        Ok(())
     }
 
     pub fn replaced_by(self, convention: Convention) -> Self {

@@ -155,6 +155,33 @@ fn riscv() {
     check(RISCV64);
 }
 
+#[test]
+#[ignore = "needs LLVM"]
+fn a_record_of_any_registers_starts_with_the_result_and_the_arguments() {
+    let ir = "define i64 @f(i64 %x, i32 %y) {
+          %result = call anyregcc i64 (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.i64(i64 1, i32 16, ptr null,
+              i32 2, i32 %y, i64 %x, i64 42)
+          ret i64 %result
+        }";
+    for (platform, [result, first, second]) in [(X86_64, [0, 5, 4]), (AARCH64, [0, 0, 1])] {
+        let tools = tools_for(platform);
+        let expected = [
+            format!("#1: Register R#{result}, size: 8"),
+            format!("#2: Register R#{first}, size: 4"),
+            format!("#3: Register R#{second}, size: 8"),
+            "#4: Constant 42".to_owned(),
+        ];
+        for way in Way::TIERS {
+            let object = tools.dagling_object(ir, way).unwrap();
+            let listing = tool("llvm-readobj-22 --stackmap", &object).unwrap();
+            assert!(
+                expected.iter().all(|line| listing.contains(line)),
+                "{listing}"
+            );
+        }
+    }
+}
+
 /// The runtime above is for registers of 64 bits, so this has one of its own.
 #[test]
 #[ignore = "needs LLVM, gdb and QEMU"]

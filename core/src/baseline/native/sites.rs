@@ -48,6 +48,8 @@ pub(super) fn site(selector: &mut Native<'_, '_, '_, '_, '_>, value: Value) -> R
     }
     if let Some(signature) = inst.signature(cx.function) {
         site.callee = cx.describer().patchable_callee(passed[0], &signature)?;
+        #[cfg(feature = "extensions")]
+        site.note_passed(cx.target, &signature)?;
         let logger = selector.machine.logger.get_mut().ok_or(UNLOGGED)?;
         logger.patchpoint = Some(site);
         let call = Call {

@@ -36,6 +36,8 @@ impl Tracker<'_, '_> {
         let mut result = VReg::NONE;
         if let Some(signature) = &signature {
             self.sites[number].callee = self.describer().patchable_callee(passed[0], signature)?;
+            #[cfg(feature = "extensions")]
+            self.sites[number].note_passed(self.cx.target, signature)?;
             if let Some(name) = matcher.out.assigned(value) {
                 result = matcher.out.new_registers(inst.ty())?;
                 let raw = matcher.nodes.input(

@@ -3,13 +3,13 @@
 use super::UNDESCRIBED;
 use super::variables::locate;
 use crate::assembler::Assembler;
-use crate::code::tables::{LiveValue, SiteRecord};
+use crate::code::tables::{LiveValue, SiteRecord, ValueLocation};
 use crate::emit::Emitter;
-use crate::ensure;
 use crate::error::Result;
 use crate::mir::annotations::{Held, Site};
 use crate::mir::{Allocated, MachineInst, Place};
 use crate::target::{Encoder, Isa, debug_info};
+use crate::{ensure, limits};
 
 /// Writes the bytes that may be patched.
 pub(crate) fn reserve_site(
@@ -38,7 +38,20 @@ pub(crate) fn reserve_site(
     let has_fixed_frame = !out.frame.needs.dynamic && out.frame.needs.alignment <= 16;
     let recorder = out.recorder.get_mut().ok_or(UNDESCRIBED)?;
     let first_live = recorder.live.len() as u32;
-    let live_count = site.end_live - site.first_live;
+    let mut live_count = site.end_live - site.first_live;
+    for &(reg, bytes) in site.passed.iter().flatten() {
+        let location = ValueLocation::Register((target.conventions().number)(reg));
+        recorder.live.push(LiveValue {
+            bytes: bytes.into(),
+            location,
+        })?;
+        live_count += 1;
+        ensure!(
+            live_count <= limits::LIVE_VALUES,
+            Limit,
+            "a site passes the limit of 65,535 live values"
+        );
+    }
     let record = SiteRecord {
         id: site.id,
         offset: 0,

@@ -77,7 +77,7 @@ impl<'s> Body<'_, 's, '_> {
             let first_result = self.tables.values.len();
             let outcome = match attributes.trap_handler.filter(|_| intrinsic.is_trap()) {
                 Some(handler) => self.call_trap_handler(handler),
-                None => self.intrinsic(intrinsic, result, flags),
+                None => self.intrinsic(intrinsic, result, flags, convention),
             };
             outcome.or_else(|fault| self.text.blame(at, fault))?;
             self.check_results(result, first_result)
@@ -181,6 +181,7 @@ impl<'s> Body<'_, 's, '_> {
     /// Reads a call from its callee on. Returns where the results start in `tables.values`.
     fn function_call(&mut self, site: &Site) -> Result<usize> {
         let at = self.text.at;
+        site.convention.check_for_function()?;
         let mut callee = self.operand(site.callee)?;
         self.arguments(site.tail)?;
         let attributes = self.call_attributes(false)?;

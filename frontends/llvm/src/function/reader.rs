@@ -362,6 +362,7 @@ impl<'s> FunctionReader<'s> {
         header: &Header<'s>,
     ) -> Result<Signature<'_>> {
         let mut convention = header.convention.check(module.arm_variant, text)?;
+        convention.check_for_function()?;
         let attributes = &header.attributes;
         ensure!(
             !attributes.is_arm_handler || module.arm_variant.is_some(),

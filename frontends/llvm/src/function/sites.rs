@@ -3,10 +3,11 @@
 use super::body::Body;
 use super::calls::Argument;
 use crate::attributes::ParamAttributes;
+use crate::conventions::UsableConvention;
 use crate::types::Ty;
 use dagling_core::error::{Fault, Result};
 use dagling_core::fault;
-use dagling_core::ir::{Signature, Type};
+use dagling_core::ir::Type;
 
 const WRONG_ARGUMENTS: Fault = fault!(
     Invalid,
@@ -16,7 +17,12 @@ const WRONG_ARGUMENTS: Fault = fault!(
 impl Body<'_, '_, '_> {
     /// Appends the site whose arguments have been read, and adds its result to `tables.values`.
     #[cold]
-    pub fn site(&mut self, is_patchpoint: bool, result: Ty) -> Result {
+    pub fn site(
+        &mut self,
+        is_patchpoint: bool,
+        result: Ty,
+        convention: UsableConvention,
+    ) -> Result {
         let tables = &mut *self.tables;
         let types = &mut self.module.types;
         let number = |position: usize, ty: Type| {
@@ -49,7 +55,10 @@ impl Body<'_, '_, '_> {
         let (arguments, live) = tables.values[4..]
             .split_at_checked(params.len())
             .ok_or(WRONG_ARGUMENTS)?;
-        let call = Some((tables.values[2], &Signature::new(params, results)));
+        let call = Some((
+            tables.values[2],
+            &convention.signature(params, results, None),
+        ));
         let value = self.builder.site(id, bytes, call, [arguments, live]);
         tables.values.extend((result_count > 0).then_some(value));
         Ok(())

@@ -14,6 +14,7 @@ pub use names::Intrinsic;
 use names::Lowering;
 
 use super::body::Body;
+use crate::conventions::UsableConvention;
 use crate::mnemonics::float_condition_named;
 use crate::types::Ty;
 use dagling_core::error::{Fault, Result};
@@ -27,7 +28,13 @@ const MOST_OPERANDS: usize = 8;
 impl Body<'_, '_, '_> {
     /// Appends the intrinsic whose arguments have been read, and adds its results to
     /// `tables.values`.
-    pub fn intrinsic(&mut self, intrinsic: Intrinsic, result: Ty, flags: Flags) -> Result {
+    pub fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        result: Ty,
+        flags: Flags,
+        convention: UsableConvention,
+    ) -> Result {
         if let Lowering::Target(intrinsic) = intrinsic.lowering {
             return self.target_intrinsic(intrinsic, result);
         }
@@ -35,7 +42,7 @@ impl Body<'_, '_, '_> {
             return self.target_intrinsic(self.for_element_type(choices)?, result);
         }
         if let Lowering::Site { is_patchpoint } = intrinsic.lowering {
-            return self.site(is_patchpoint, result);
+            return self.site(is_patchpoint, result, convention);
         }
         let operands = heapless::Vec::<Value, MOST_OPERANDS>::from_slice(&self.tables.values);
         let operands = operands.map_err(|_| WRONG_ARGUMENTS)?;
