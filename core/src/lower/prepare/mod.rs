@@ -91,7 +91,8 @@ fn expand(
     let mut editor = Editor::new(function, legality);
     #[cfg(feature = "blinding")]
     let blinder = blinding::Blinder::start(&mut editor)?;
-    if editor.function.has_landing_pads() && !editor.function.has_funclets() {
+    let has_landings = editor.function.has_landing_pads() && !editor.function.has_funclets();
+    if has_landings {
         landings::add(&mut editor)?;
     }
     if TRAPS {
@@ -128,7 +129,11 @@ fn expand(
         indirect::add_landings(&mut editor)?;
         editor.function.inherit_source(count, Value::NONE)?;
     }
-    if editor.function.has_funclets() || UNWINDS && editor.function.attributes.calls_returns_twice {
+    // Only a native function has landings, and those need their calls as they are.
+    if !has_landings
+        && (editor.function.has_funclets()
+            || UNWINDS && editor.function.attributes.calls_returns_twice)
+    {
         funclets::shape(&mut editor)?;
     }
     editor.status
