@@ -8,6 +8,7 @@ use dagling_llvm::GlobalId;
 use dagling_targets::{Arena, ErrorKind, Mapping};
 use object::elf;
 
+use crate::host_thread_locals::HostThreadLocals;
 use crate::image::{EH_FRAME, Image, Referent};
 use crate::install;
 
@@ -44,27 +45,13 @@ pub struct Loaded<'i, 's> {
     /// It comes before the mapping, so that it is dropped first.
     _frames: Option<RegisteredFrames>,
     _mapping: Mapping,
+    _thread_locals: HostThreadLocals,
     /// The address of each section.
     starts: Vec<usize>,
 }
 
 impl<'i, 's> Loaded<'i, 's> {
     pub fn new(image: &'i Image<'s>) -> Result<Self> {
-        for relocation in image
-            .sections
-            .iter()
-            .flat_map(|section| &section.relocations)
-        {
-            if let Referent::Global(id) = relocation.referent {
-                let is_foreign = image.module.globals[id.index()].is_thread_local
-                    && image.placements[id.index()].is_none();
-                ensure!(
-                    !is_foreign,
-                    "the thread-local variable `{}` is not defined in the module",
-                    image.name_of(id)
-                );
-            }
-        }
         let (cxx_library, prefixes) = CXX_LIBRARY;
         let mut names = image.module.globals.iter().map(|global| global.name);
         let is_cxx = names.any(|name| {
@@ -77,6 +64,7 @@ impl<'i, 's> Loaded<'i, 's> {
             // time.
             unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) };
         }
+        let thread_locals = HostThreadLocals::new(image)?;
         let mut bookkeeping = Box::new_uninit_slice(install::arena_bytes(image));
         let mut arena = Arena::new(&mut bookkeeping);
         let mut installer = install::gather(image, &mut arena)?;
@@ -89,7 +77,8 @@ impl<'i, 's> Loaded<'i, 's> {
         let mut latest = CString::default();
         let installed = Mapping::install(installer, |import| {
             latest = CString::new(install::name_of(image, import)).ok()?;
-            Some(host_symbol(&latest) as u64).filter(|&found| found != 0)
+            let found = thread_locals.stand_in(&latest);
+            Some(found.unwrap_or_else(|| host_symbol(&latest)) as u64).filter(|&found| found != 0)
         });
         let (mapping, installed) = installed.map_err(|error| match error.kind() {
             ErrorKind::Unresolved => {
@@ -117,6 +106,7 @@ impl<'i, 's> Loaded<'i, 's> {
             image,
             _frames: frames,
             _mapping: mapping,
+            _thread_locals: thread_locals,
             starts,
         })
     }
