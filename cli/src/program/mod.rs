@@ -71,6 +71,7 @@ impl<'s> Program<'s> {
         }
         add_profile(&mut module, settings);
         module.relocation_model = choose_relocation_model(&module, architecture, settings);
+        module.flags.is_executable |= has_entry_point(&module);
         module.emulates_thread_locals = settings.emulates_thread_locals;
         let triple = settings
             .triple
@@ -199,6 +200,15 @@ fn choose_relocation_model(
     } else {
         architecture.description().usual_relocation_model
     }
+}
+
+/// Whether `module` starts a program, and was not made for a library. Such a program may have no C
+/// library, and so no `__tls_get_addr`.
+fn has_entry_point(module: &Module<'_>) -> bool {
+    let is_start = |global: &Global<'_>| {
+        global.name == b"_start" && !matches!(global.contents, Contents::Declared)
+    };
+    !module.flags.is_position_independent && module.globals.iter().any(is_start)
 }
 
 /// Prepares `module` to be loaded with no linker.

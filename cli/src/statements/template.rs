@@ -58,6 +58,8 @@ impl Statement {
         let mut rest = &snippet.template[..];
         while !rest.is_empty() {
             let (piece, length) = match rest {
+                // In Intel's syntax, this marks a number and stands for nothing.
+                [b'$', b'$', ..] if snippet.is_intel => (String::new(), 2),
                 [b'$', b'$', ..] => ("$".into(), 2),
                 [b'$', b'|', ..] if variant.is_none() => ("|".into(), 2),
                 [b'$', mark @ (b'(' | b'|' | b')'), ..] => {

@@ -88,6 +88,14 @@ fn inline_assembly_runs_in_memory_and_is_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+#[ignore = "needs an assembler"]
+fn two_dollars_mark_a_number_in_the_syntax_of_intel() {
+    let text = with_assembly("mov $0, $$42", "=r").replace("asm", "asm inteldialect");
+    let folder = folder_with(&[("a.ll", &text)]);
+    assert_eq!(run(&folder, "dagling run a.ll").status.code(), Some(42));
+}
+
+#[test]
 #[ignore = "needs llvm-mc and the GNU assembler"]
 fn a_mistake_in_assembly_is_shown_at_its_line() {
     let cases = [
@@ -307,7 +315,7 @@ fn it_stands_in_for_llc() {
     succeed(&folder, "llvm-as-22 primes.ll -o code.bc");
     succeed(
         &folder,
-        "./llc -verify-machineinstrs -function-sections=false -fp-contract=fast code.bc",
+        "./llc -verify-machineinstrs -regalloc greedy -function-sections=false -fp-contract fast code.bc",
     );
     let instructions = |text: &str| {
         text.lines()
@@ -321,7 +329,7 @@ fn it_stands_in_for_llc() {
 
     succeed(
         &folder,
-        "./llc -O=0 -filetype=obj -relocation-model=pic -data-sections=1 primes.ll",
+        "./llc -O=0 -filetype=obj -relocation-model=pic -data-sections=1 -function-sections -function-sections=0 primes.ll",
     );
     succeed(
         &folder,
@@ -370,6 +378,21 @@ fn rust_with_assembly_intrinsics_and_a_panic_runs() {
             &format!("cc a.o {} -Wl,-rpath,{libraries} -o a", standard.display()),
         );
         assert_eq!(succeed(&folder, "./a"), "passed\n");
+    }
+}
+
+#[test]
+fn a_module_with_an_entry_point_needs_no_loader_for_its_thread_locals() {
+    let library = "target triple = \"riscv64-linux\"
+        @own = internal thread_local global i32 0
+        define ptr @get() {
+          ret ptr @own
+        }";
+    let program = library.replace("@get", "@_start");
+    let folder = folder_with(&[("library.ll", library), ("program.ll", &program)]);
+    for (name, calls) in [("library", true), ("program", false)] {
+        let command = format!("dagling compile -filetype=asm {name}.ll -o -");
+        assert_eq!(succeed(&folder, &command).contains("__tls_get_addr"), calls);
     }
 }
 
