@@ -3,7 +3,7 @@
 use dagling_llvm::{AssemblyCall, NO_ASSEMBLER, NO_SEGMENTS, Nonlocal, TargetHooks};
 use dagling_targets::error::{Fault, Result};
 use dagling_targets::lower::calls::ParamPlan;
-use dagling_targets::mir::{Location, Reg};
+use dagling_targets::mir::{Location, Reg, RegSet};
 use dagling_targets::{Builder, Param, Profile, Signature, Target, Type, Value, fault};
 
 use super::lowering::Call;
@@ -70,6 +70,27 @@ impl<'l> Hooks<'l> {
         Operands::new(self.dialect, usable)
     }
 
+    fn frame_pointer(&self) -> Option<Reg> {
+        let steps = self.target.primitives();
+        steps.map(|steps| steps.conventions().frame_pointer)
+    }
+
+    /// The operands for a statement of the user's, which may name the frame pointer.
+    fn operands_in(&self, builder: &Builder<'_>) -> Operands {
+        let mut operands = self.operands();
+        let attributes = builder.function().attributes();
+        let is_asked_for = attributes.frame_pointer || attributes.frame_pointer_unless_leaf;
+        operands.kept_frame_pointer = self.frame_pointer().filter(|&reg| {
+            (is_asked_for || !self.target.registers().allocatable.contains(reg))
+                && !self.target.legality().profile.reserved().contains(reg)
+                && !attributes.extensions().is_naked
+        });
+        if let Some(reg) = operands.kept_frame_pointer {
+            operands.usable -= RegSet::single(reg);
+        }
+        operands
+    }
+
     fn build(
         &mut self,
         builder: &mut Builder<'_>,
@@ -93,13 +114,9 @@ impl<'l> Hooks<'l> {
         if let Some(code) = choice::named(self.dialect, name) {
             // What a register holds that is allocated is no business of the program, unless it is the
             // frame pointer.
-            let frame_pointer = self
-                .target
-                .primitives()
-                .map(|steps| steps.conventions().frame_pointer);
             let is_kept = |reg: Reg| {
                 !self.operands().usable.contains(reg)
-                    || Some(reg) == frame_pointer && direction == Direction::Read
+                    || Some(reg) == self.frame_pointer() && direction == Direction::Read
             };
             let Code::Register(reg, 1) = code else {
                 return Err(NO_SUCH_REGISTER);
@@ -130,10 +147,11 @@ impl TargetHooks for Hooks<'_> {
         if !self.has_assembler {
             return Err(NO_ASSEMBLER);
         }
+        let operands = self.operands_in(builder);
         let call = Call::new(
             builder,
             self.target.legality(),
-            self.operands(),
+            operands,
             self.has_near_memory(),
         );
         call.lower(given, |builder, operands, body| {

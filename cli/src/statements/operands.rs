@@ -31,6 +31,8 @@ pub struct Operands {
     pub dialect: &'static Dialect,
     /// The registers that the core hands out.
     pub usable: RegSet,
+    /// The frame pointer, if the core keeps it from the statement and the program has not reserved it.
+    pub kept_frame_pointer: Option<Reg>,
     pub outputs: Vec<(Constraint, Type)>,
     pub inputs: Vec<(Constraint, Value)>,
     pub clobbered: RegSet,
@@ -49,6 +51,7 @@ impl Operands {
         Self {
             dialect,
             usable,
+            kept_frame_pointer: None,
             outputs: vec![],
             inputs: vec![],
             clobbered: RegSet::EMPTY,
@@ -142,6 +145,22 @@ impl Operands {
         Ok(pair)
     }
 
+    /// Holds a kept frame pointer in another register, for as long as the text may change it.
+    fn preserve_frame_pointer(&mut self) {
+        let named = self.kept_frame_pointer;
+        let Some(reg) = named.filter(|&reg| self.named.contains(reg)) else {
+            return;
+        };
+        let early = Constraint {
+            is_early: true,
+            ..ANY_GENERAL
+        };
+        let (_, holder) = self.output(early, Type::PTR);
+        self.before.insert(0, self.copy(holder, Seat::Named(reg)));
+        self.after.push(self.copy(Seat::Named(reg), holder));
+        self.clobbered -= RegSet::single(reg);
+    }
+
     /// Builds the statement with this `number` and size, whose own text is `body`. Returns what to
     /// keep of it, and the value of each output.
     pub fn build(
@@ -151,6 +170,7 @@ impl Operands {
         body: Snippet,
         at: usize,
     ) -> (Statement, Vec<Value>) {
+        self.preserve_frame_pointer();
         for (constraint, _) in &mut self.outputs {
             constraint.is_early |= self.has_addresses;
         }

@@ -80,14 +80,20 @@ fn raw(
     length: usize,
 ) -> Result {
     let named = RegSet::in_bank(0, inst.immediates[1]);
+    let spares_frame = !named.overlaps(target.reserved(&out.frame.needs));
+    if EXTENSIONS && let Some(&statement) = inst.immediates.get(2) {
+        ensure!(
+            spares_frame,
+            Unsupported,
+            "inline assembly takes a register that the function's frame needs, such as its frame or base pointer"
+        );
+        return out.leave_hole(statement, inst, length);
+    }
     ensure!(
-        !named.overlaps(target.reserved(&out.frame.needs)),
+        spares_frame,
         Unsupported,
         "a raw instruction names a register that the function's frame needs"
     );
-    if EXTENSIONS && let Some(&statement) = inst.immediates.get(2) {
-        return out.leave_hole(statement, inst, length);
-    }
     for index in 0..length.div_ceil(4) {
         let word = out.pseudo()?.words.get(index).copied().unwrap_or(0);
         out.bytes(&word.to_le_bytes()[..(length - 4 * index).min(4)]);
