@@ -12,7 +12,7 @@ use crate::functions::Task;
 use crate::image::Image;
 use crate::placement::Placer;
 use crate::program::Program;
-use crate::report::tally;
+use crate::report::{describe, tally};
 pub use crate::settings::Settings;
 use crate::wasm::Unit;
 
@@ -166,16 +166,24 @@ fn compile_unit<'s>(
     Ok(unit)
 }
 
-/// Compiles `source`, and drops the code. The error lists each distinct problem of its functions.
+/// Compiles `source`, and drops the code. The error lists each distinct problem.
 pub fn check(source: &[u8], path: &str, settings: &Settings) -> Result<()> {
     let bump = Bump::new();
     let Err(first) = compile(source, path, settings, &bump) else {
         return Ok(());
     };
-    let mut program = Program::read(source, path, settings, &bump)?;
-    program.discard_unused_functions();
-    let task = Task::new(source, path, settings, &program)?;
-    let problems = task.problems(&mut program, &bump)?;
+    let mut refused = vec![];
+    let program = Program::survey(source, path, settings, &bump, &mut refused);
+    let mut problems = Vec::from_iter(refused.iter().map(|error| describe(error, path, None)));
+    let of_functions = program.and_then(|mut program| {
+        // What was passed over may have held the only use of a function.
+        if refused.is_empty() {
+            program.discard_unused_functions();
+        }
+        Task::new(source, path, settings, &program)?.problems(&mut program, &bump)
+    });
+    // Whatever ends the survey is the first error, or may only follow from what was passed over.
+    problems.extend(of_functions.unwrap_or_default());
     Err(if problems.len() > 1 {
         tally(problems)
     } else {

@@ -215,13 +215,15 @@ impl Skeleton {
             let length = length
                 .and_then(|length| u32::try_from(length).ok())
                 .filter(|&length| length <= MOST_BYTES);
-            length.ok_or_else(|| hole.origin.error(image, path, "it does not end in the section that it starts in, or passes the limit of 16 MiB"))
+            length.ok_or_else(|| hole.origin.error(image, path, MISPLACED_END))
         };
         self.holes.iter().enumerate().map(length).collect()
     }
 }
 
 const MOST_BYTES: u32 = 16 << 20;
+const MISPLACED_END: &str = "it does not end in the section that it starts in (`.popsection` and \
+    `.previous` go back there, and `.text` does not), or passes the limit of 16 MiB";
 
 /// Adds the holes of `function`, whose statements have these `sizes`.
 fn add_holes(

@@ -16,7 +16,7 @@ use std::collections::HashSet;
 use std::fmt::Write;
 
 use anyhow::{Context, Result, bail, ensure};
-use dagling_llvm::{Bump, Contents, Global, Module, Outline};
+use dagling_llvm::{Bump, Contents, Global, Module, Outline, TextError};
 use dagling_targets::{Profile, RelocationModel, Runtime, fault};
 
 use crate::architecture::Architecture;
@@ -41,12 +41,34 @@ impl<'s> AsMut<Module<'s>> for Program<'s> {
 impl<'s> Program<'s> {
     /// Reads `source`, which is the file at `path`.
     pub fn read(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Self> {
+        Self::read_by(Module::new, source, path, settings, bump)
+    }
+
+    /// The same, but it passes over each unsupported global, and adds that to `refused`.
+    pub fn survey(
+        source: &'s [u8],
+        path: &str,
+        settings: &Settings,
+        bump: &'s Bump,
+        refused: &mut Vec<TextError<'s>>,
+    ) -> Result<Self> {
+        let survey = |outline, layout: &str| Module::survey(outline, layout, refused);
+        Self::read_by(survey, source, path, settings, bump)
+    }
+
+    fn read_by(
+        read_module: impl FnOnce(Outline<'s>, &str) -> Result<Module<'s>, TextError<'s>>,
+        source: &'s [u8],
+        path: &str,
+        settings: &Settings,
+        bump: &'s Bump,
+    ) -> Result<Self> {
         let outline = Outline::scan(source, bump).map_err(|error| describe(&error, path, None))?;
         let architecture = choose_architecture(&outline, path, settings)?;
         check_spelling(architecture, &settings.features)?;
         let source_filename = outline.source_filename();
         let own_triple = outline.triple().map(String::from_utf8_lossy);
-        let mut module = Module::new(outline, architecture.data_layout())
+        let mut module = read_module(outline, architecture.data_layout())
             .map_err(|error| describe(&error, path, None))?;
         ensure!(
             module.pointer_bits() == architecture.pointer_bits(),

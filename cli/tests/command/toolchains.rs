@@ -303,6 +303,32 @@ fn check_counts_each_distinct_problem() {
 }
 
 #[test]
+fn check_goes_on_past_unsupported_globals() {
+    let text = "@a = addrspace(3) global i32 0
+        @b = addrspace(3) global i32 0
+        @c = global i32 0, partition \"other\"
+        @table = global [2 x ptr] [ptr @collected, ptr @c]
+        define void @collected() gc \"shadow-stack\" {
+          ret void
+        }
+        define void @last() {
+          call void @collected()
+          call void @llvm.no.such()
+          ret void
+        }";
+    let folder = folder_with(&[("a.ll", text)]);
+    for line in [
+        "5 problems, 4 distinct",
+        "2 times, first only pointers may name another address space",
+        "1 time, unsupported property: `gc`",
+        "1 time, unsupported property: `partition`",
+        "1 time, in `last`: unknown intrinsic",
+    ] {
+        fail(&folder, "dagling check -mtriple=x86_64-linux a.ll", line);
+    }
+}
+
+#[test]
 #[ignore = "needs llvm-as"]
 fn it_stands_in_for_llc() {
     let folder = folder_with(&[("primes.ll", PRIMES)]);

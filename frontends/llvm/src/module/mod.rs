@@ -9,6 +9,7 @@ mod data;
 mod foreign_labels;
 mod headers;
 mod linker_notes;
+mod survey;
 mod symbols;
 mod trap_handlers;
 mod unused;
@@ -18,6 +19,7 @@ mod webassembly;
 
 use core::ops::Range;
 
+use survey::Refusals;
 pub use unused::words_of_assembly;
 
 use crate::attributes::Groups;
@@ -125,6 +127,14 @@ pub struct Module<'s> {
 impl<'s> Module<'s> {
     /// Reads the entities of `outline`. The target's `data_layout` serves if the text has none.
     pub fn new(outline: Outline<'s>, data_layout: &str) -> Result<Self, TextError<'s>> {
+        Self::read(outline, data_layout, Refusals(None))
+    }
+
+    fn read(
+        outline: Outline<'s>,
+        data_layout: &str,
+        mut refusals: Refusals<'_, 's>,
+    ) -> Result<Self, TextError<'s>> {
         let Outline {
             source,
             bump,
@@ -183,7 +193,7 @@ impl<'s> Module<'s> {
         module.names.reserve(entities.len());
         let mut text = Cursor::new(source, 0, bump);
         module
-            .read_entities(&mut text, &entities)
+            .read_entities(&mut text, &entities, &mut refusals)
             .map_err(|fault| TextError::at_token(source, text.at, fault))?;
         for (kind, at, list) in outline.linker_notes {
             module
@@ -274,6 +284,7 @@ impl<'s> Module<'s> {
         &mut self,
         text: &mut Cursor<'s>,
         entities: &[(EntityKind, Range<usize>)],
+        refusals: &mut Refusals<'_, 's>,
     ) -> Result {
         let types = entities
             .iter()
@@ -290,15 +301,24 @@ impl<'s> Module<'s> {
         let mut initializers = Vec::new_in(self.bump);
         for (kind, range) in entities {
             *text = self.cursor(range);
-            match kind {
-                EntityKind::Type => {}
-                EntityKind::Function => self.function(text, range.end)?,
-                EntityKind::Data => initializers.push(self.name_data(text, range.end)?),
+            let count = self.globals.len();
+            let outcome = match kind {
+                EntityKind::Type => Ok(()),
+                EntityKind::Function => self.function(text, range.end),
+                EntityKind::Data => (self.name_data(text, range.end))
+                    .map(|initializer| initializers.push(initializer)),
+            };
+            if let Err(fault) = outcome {
+                self.pass_over(refusals, text, fault)?;
+                if self.globals.len() == count {
+                    self.declare_passed(range);
+                }
             }
         }
         for initializer in &initializers {
             *text = self.cursor(&initializer.text);
-            self.data(text, initializer)?;
+            self.data(text, initializer)
+                .or_else(|fault| self.pass_over(refusals, text, fault))?;
             if !matches!(
                 self.globals[initializer.global.index()].contents,
                 Contents::Variable(Data {
