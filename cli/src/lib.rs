@@ -19,8 +19,6 @@ pub mod elf;
 pub mod explain;
 pub mod features;
 mod functions;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-mod host_thread_locals;
 pub mod image;
 pub mod install;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 
+use super::host_symbol;
 use crate::image::{Image, Referent};
-use crate::load::host_symbol;
 
 const ROUTINE: &CStr = c"__emutls_get_address";
 /// The first word of any other descriptor is a size, which is never this large.

@@ -1,6 +1,8 @@
 //! Places an image in this process, bound to the host's C library. No page is ever writable and
 //! executable at once.
 
+mod thread_locals;
+
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -8,9 +10,9 @@ use dagling_llvm::GlobalId;
 use dagling_targets::{Arena, ErrorKind, Mapping};
 use object::elf;
 
-use crate::host_thread_locals::HostThreadLocals;
 use crate::image::{EH_FRAME, Image, Referent};
 use crate::install;
+use thread_locals::HostThreadLocals;
 
 /// The libraries with routines that the C library lacks. It is no error if one of them is missing,
 /// unless the program needs a symbol from it.
