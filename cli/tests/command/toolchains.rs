@@ -96,6 +96,18 @@ fn two_dollars_mark_a_number_in_the_syntax_of_intel() {
 }
 
 #[test]
+fn too_many_operands_are_refused_in_both_tiers() {
+    let inputs = Vec::from_iter((0..16).map(|number| format!("i32 {number}"))).join(", ");
+    let text = with_assembly("nop", &format!("=r{}", ",r".repeat(16)))
+        .replace("\"()", &format!("\"({inputs})"));
+    let folder = folder_with(&[("a.ll", &text)]);
+    for level in [0, 2] {
+        let line = format!("dagling compile -mtriple=x86_64-linux -O{level} a.ll");
+        fail(&folder, &line, "needs more registers than there are");
+    }
+}
+
+#[test]
 #[ignore = "needs llvm-mc and the GNU assembler"]
 fn a_mistake_in_assembly_is_shown_at_its_line() {
     let cases = [

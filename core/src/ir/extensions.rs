@@ -10,7 +10,9 @@ use super::Attributes;
 pub struct Extensions {
     /// It has no prologue and no epilogue, and compiling fails if it needs a frame.
     pub is_naked: bool,
-    /// Some [statement](super::statement) names more registers than an instruction holds.
+    /// It has a [statement](super::statement), which may ask for more registers than there are.
+    pub has_statement: bool,
+    /// Some statement names more registers than an instruction holds.
     pub has_wide_statement: bool,
     /// Its parameters cover every register that a variable argument can be in, so a required tail
     /// call passes all of those on.
@@ -55,6 +57,7 @@ impl Extensions {
     pub fn with(self, other: Self) -> Self {
         Self {
             is_naked: self.is_naked | other.is_naked,
+            has_statement: self.has_statement | other.has_statement,
             has_wide_statement: self.has_wide_statement | other.has_wide_statement,
             forwards_arguments: self.forwards_arguments | other.forwards_arguments,
             owns_fast_calls: self.owns_fast_calls | other.owns_fast_calls,

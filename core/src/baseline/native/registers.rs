@@ -19,6 +19,7 @@ use crate::error::Fault;
 use crate::fault;
 use crate::inspect::Event;
 use crate::lower::conventions::promised;
+use crate::lower::pseudo::TOO_FEW_FOR_ASSEMBLY;
 use crate::lower::registers::usable;
 use crate::mir::{ClassData, Header, MachineInst, Operand, Place, Pseudo, Reg, RegSet, Role, VReg};
 use crate::support::{INSPECTS, LOGS, Optional};
@@ -292,7 +293,11 @@ impl RegisterMachine<'_, '_, '_> {
             victim = candidates.min_by_key(|&reg| self.loss(class, reg));
         }
         let Some(victim) = victim else {
-            self.fail(fault!(Internal, "an instruction runs out of registers"));
+            self.fail(if self.demand.needs.attributes.extensions().has_statement {
+                TOO_FEW_FOR_ASSEMBLY
+            } else {
+                fault!(Internal, "an instruction runs out of registers")
+            });
             return Reg(0);
         };
         self.vacate(class.units(victim), RegSet::ALL, self.now);

@@ -51,7 +51,9 @@ impl Builder<'_> {
         statement: &crate::ir::statement::Statement<'_>,
         arguments: &[Value],
     ) -> Value {
-        self.function.attributes.extensions.has_wide_statement |= statement.is_wide();
+        let extensions = &mut self.function.attributes.extensions;
+        extensions.has_statement = true;
+        extensions.has_wide_statement |= statement.is_wide();
         self.attempt(Value::NONE, |builder| {
             let span = builder.function.add_statement_record(statement)?;
             builder.append_raw(span, arguments)

@@ -20,6 +20,10 @@ use crate::target::legality::Legality;
 use crate::target::{Isa, Primitives, debug_info};
 use crate::{ensure, fault};
 
+pub(crate) const TOO_FEW_FOR_ASSEMBLY: Fault = fault!(
+    Unsupported,
+    "inline assembly needs more registers than there are"
+);
 const UNPINNED: Fault = fault!(
     Invalid,
     "a pinned register is not reserved by the target's profile"

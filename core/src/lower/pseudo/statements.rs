@@ -5,19 +5,14 @@
 //! one tie. Every other operand, such as one that must be in a low register, is fixed here to a
 //! register that the statement leaves free.
 
-use super::{Tier, clobber, held_as, primitives};
-use crate::error::{Fault, Result};
+use super::{TOO_FEW_FOR_ASSEMBLY, Tier, clobber, held_as, primitives};
+use crate::error::Result;
 use crate::ir::statement::StatementRecord;
 use crate::ir::{Function, Inst, Type};
 use crate::lower::registers::forbidden;
 use crate::mir::{ClassData, Draft, Header, Operand, Pseudo, Reg, RegSet, Role};
 use crate::target::Isa;
-use crate::{ensure, fault, limits};
-
-const TOO_FEW: Fault = fault!(
-    Unsupported,
-    "inline assembly needs more registers than there are"
-);
+use crate::{ensure, limits};
 
 /// The operands of a statement, of which the outputs come first.
 struct Operands<'o> {
@@ -190,7 +185,7 @@ impl Operands<'_> {
                     "tied operands need different kinds of register"
                 );
             } else if constraint.sole_register().is_some() {
-                let reg = self.allowed(position)?.next().ok_or(TOO_FEW)?;
+                let reg = self.allowed(position)?.next().ok_or(TOO_FEW_FOR_ASSEMBLY)?;
                 self.fix_with_tie(position, reg)?;
             }
         }
@@ -246,6 +241,6 @@ impl Operands<'_> {
             .or_else(|| outside(taken | saved).next())
             .or_else(|| outside(taken | frame_pointer).next_back())
             .or_else(|| outside(taken).next())
-            .ok_or(TOO_FEW)
+            .ok_or(TOO_FEW_FOR_ASSEMBLY)
     }
 }
