@@ -26,7 +26,7 @@ impl Sample {
     pub fn new(inst: &MachineInst<'_>, bytes: &[u8]) -> Self {
         let registers = inst
             .operands()
-            .filter(|operand| !operand.is_fixed())
+            .filter(|operand| !operand.is_fixed() && !operand.is_in_memory())
             .map(|operand| operand.reg().0)
             .collect();
         Self {
