@@ -64,7 +64,9 @@ pub fn sources(tools: &Toolchain) -> anyhow::Result<Vec<String>> {
         .platform
         .has(Capability::TailCalls)
         .then_some(("tail-calls.c", "-O2 -DTAIL="));
-    let programs = plain.chain(tail_calls).chain([("atomic-order.c", "-O2")]);
+    let programs = plain
+        .chain(tail_calls)
+        .chain([("atomic-order.c", "-O2"), ("tuned.c", "-O2")]);
     programs
         .map(|(name, flags)| tools.ir_of_c(&c_source(name), flags))
         .collect()
