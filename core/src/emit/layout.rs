@@ -405,7 +405,7 @@ impl<'s> Layout<'s> {
         })
     }
 
-    fn source_of(&self, graph: &Graph<'_>, piece: PieceId) -> BlockId {
+    pub fn source_of(&self, graph: &Graph<'_>, piece: PieceId) -> BlockId {
         match self.meaning(piece) {
             Piece::Block(block) => block,
             Piece::Edge(edge) => graph.edge(edge).from,

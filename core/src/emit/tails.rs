@@ -19,7 +19,8 @@ const LONGEST: usize = 48;
 const MOST_CHILDREN: usize = 24;
 /// A piece that runs more often than this is worth no extra jump.
 const HOT: u32 = 2 * ENTRY_FREQUENCY;
-/// One that runs no more often than this takes a jump to save a single step.
+/// One that runs no more often than this takes a jump to save a single step, unless it is in a loop. The
+/// handlers of an interpreter seem rare only because there are many.
 const RARE: u32 = ENTRY_FREQUENCY / 4;
 /// How many steps an epilogue counts as, in a function that makes calls.
 const EPILOGUE_STEPS: usize = 3;
@@ -320,6 +321,8 @@ impl<'f> Merger<'f, '_, '_, '_> {
             Piece::Edge(_) => (false, false),
         };
         let shared = self.steps.len() - unshared;
+        let is_rare =
+            frequency <= RARE && graph.loop_of(self.layout.source_of(graph, piece)).is_none();
         let saved = if is_dead_end {
             // The last step has no code.
             shared - 1
@@ -334,7 +337,7 @@ impl<'f> Merger<'f, '_, '_, '_> {
             saved >= least_saved
         } else {
             frequency.min(self.layout.frequency(graph, holder)) <= HOT
-                && saved + usize::from(unshared == 0 || frequency <= RARE) > least_saved
+                && saved + usize::from(unshared == 0 || is_rare) > least_saved
                 && saved >= least_saved
         };
         let is_all_of_entry = piece == PieceId(0) && unshared == 0;

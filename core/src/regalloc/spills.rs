@@ -16,7 +16,7 @@ use crate::mir::{ENTRY_FREQUENCY, EdgeId, MachineFunction, SlotUse, VReg};
 use crate::support::{TUNES, sort_by_key};
 
 /// A store in the coldest block still takes bytes.
-const LEAST_COST: u32 = ENTRY_FREQUENCY / 2;
+const LEAST_COST: u32 = ENTRY_FREQUENCY / 8;
 
 /// Offsets below this encode shortest on every target.
 const NEAR_BYTES: u32 = 64;
