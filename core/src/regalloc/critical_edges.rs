@@ -39,7 +39,8 @@ impl Walk<'_, '_, '_, '_> {
         let count = self.edits.len() - first;
         // Before the branch, the moves also run when the other edge is taken. For a rare edge that
         // costs time and saves only bytes, so it is done for just one move, and never in a loop.
-        let is_rare = edge.frequency < block.frequency / 8;
+        let is_rare =
+            edge.frequency < block.frequency / 8 && !self.function.needs.attributes.prefers_size();
         let most = if is_rare {
             usize::from(block.in_loop == LoopId::NONE)
         } else {
@@ -104,7 +105,10 @@ impl Allocation<'_> {
             .filter(|&(edge, _)| lies_apart(edge))
         {
             // A frequent edge must not end up among the cold code.
-            let is_near = |other| graph.edge(other).frequency >= data.frequency / 4;
+            let is_near = |other| {
+                graph.edge(other).frequency >= data.frequency / 4
+                    || function.needs.attributes.prefers_size()
+            };
             for &other in graph
                 .incoming(data.to)
                 .iter()

@@ -87,7 +87,8 @@ fn place_slots(
     })
 }
 
-/// Marks the values for which one store at the definition runs no more often than their spills.
+/// Marks the values for which one store at the definition runs no more often than their spills, or
+/// all if size matters more.
 fn choose_stores(
     walk: &Walk<'_, '_, '_, '_>,
     starts: &[u32],
@@ -103,7 +104,9 @@ fn choose_stores(
             let cost = &mut costs[value.index()];
             *cost = cost.saturating_add(frequency.max(LEAST_COST));
             let home = liveness.block_at(function, liveness[value].interval.start);
-            if *cost >= function.graph.block(home).frequency {
+            if *cost >= function.graph.block(home).frequency
+                || function.needs.attributes.prefers_size()
+            {
                 spill_slots[value.index()].fill_at_definition();
             }
         }
