@@ -9,6 +9,7 @@ use super::legality::Types;
 use crate::code::RelocationModel;
 use crate::ir::{Intrinsic, Opcode, Program, Type};
 use crate::mir::{Header, Reg, Role};
+use crate::support::SPEED;
 
 pub(crate) const SLOTS: usize = 12;
 pub(crate) const REGISTERS: usize = 10;
@@ -126,6 +127,30 @@ pub struct Rule {
     pub condition: u8,
     pub program: Program,
     pub types: Types,
+    pub operands: OperandOpcodes,
+}
+
+/// The opcodes that a rule asks of its root's first two operands, with `Nop` for any. Most rules fail
+/// on these, which is far cheaper to see here than in the steps. It is empty without the feature `speed`.
+#[derive(Clone, Copy, Debug)]
+pub struct OperandOpcodes([Opcode; 2 * SPEED as usize]);
+
+impl OperandOpcodes {
+    pub const fn new(first: Opcode, second: Opcode) -> Self {
+        let mut opcodes = [first; 2 * SPEED as usize];
+        if let [_, last] = opcodes.as_mut_slice() {
+            *last = second;
+        }
+        Self(opcodes)
+    }
+
+    #[inline(always)]
+    pub(crate) fn allow(self, found: [Opcode; 2]) -> bool {
+        self.0
+            .iter()
+            .zip(found)
+            .all(|(&wanted, found)| wanted == Opcode::Nop || wanted == found)
+    }
 }
 
 /// When a rule is tried.

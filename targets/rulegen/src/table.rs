@@ -24,8 +24,17 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
             "dagling_core::target::patterns::Condition {{ is_deep: {is_deep}, needs: ({needs}) as u16, lacks: ({lacks}) as u16 }}"
         );
         let condition = intern(&mut conditions, &condition);
+        let [first, second] = [0, 1].map(|position| {
+            let operand = pattern.operands.get(position);
+            operand
+                .and_then(|operand| operand.opcode.as_deref())
+                .unwrap_or("Nop")
+        });
+        let operands = format!(
+            "dagling_core::target::patterns::OperandOpcodes::new(Opcode::{first}, Opcode::{second})"
+        );
         entries[usize::from(rule.sets_flags)].push(format!(
-            "Rule {{ opcode: Opcode::{}, condition: {condition}, program: {program}, types: {} }} /* {} */",
+            "Rule {{ opcode: Opcode::{}, condition: {condition}, program: {program}, types: {}, operands: {operands} }} /* {} */",
             pattern.opcode.as_deref().unwrap_or("Nop"),
             pattern.types.as_ref().map_or("Types::ANY".into(), set),
             rule.line.place,

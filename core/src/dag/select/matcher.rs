@@ -16,7 +16,7 @@ use crate::ir::{Effect, Intrinsic, Opcode, Program, Slot, Symbol, Type};
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, VReg};
 use crate::support::{INTRINSICS, SPEED, TUNES, sign_extend};
 use crate::target::legality::Types;
-use crate::target::patterns::{REGISTERS, Rule, SLOTS, Step, Subject};
+use crate::target::patterns::{REGISTERS, SLOTS, Step, Subject};
 use crate::{ensure, fault};
 
 /// See [`Dag::long_products`]. This many serve a hash function or the loop of a multiplication.
@@ -164,16 +164,12 @@ impl Matcher<'_, '_, '_> {
         } else {
             root.ty
         });
-        // Most rules fail on the first operation that they ask of an operand, which is far cheaper
-        // to see here.
-        let may_match = |rule: &Rule| match self.cx.rules.steps[rule.program.checks.into()..] {
-            [
-                Step::Operand { index, .. },
-                Step::Inner(wanted) | Step::Shared(wanted),
-                ..,
-            ] if SPEED => self.nodes.node(root.args[usize::from(index)]).opcode == wanted,
-            _ => true,
-        };
+        let mut operands = [Opcode::Nop; 2];
+        if SPEED {
+            for (opcode, &operand) in operands.iter_mut().zip(root.inline_operands()) {
+                *opcode = self.nodes.node(operand).opcode;
+            }
+        }
         let all = if sets_flags {
             self.cx.rules.flags
         } else {
@@ -188,11 +184,14 @@ impl Matcher<'_, '_, '_> {
             if rule.opcode != opcode {
                 break;
             }
+            if !rule.operands.allow(operands) {
+                continue;
+            }
             let condition = self.cx.rules.conditions[usize::from(rule.condition)];
             let applies = rule.types.meets(ty)
                 && !(condition.is_deep && is_flat)
                 && condition.allows(features);
-            if applies && may_match(rule) && self.check(&rule.program, slots) {
+            if applies && self.check(&rule.program, slots) {
                 self.cx.options.tell(Event::Rule {
                     sets_flags,
                     position: all.element_offset(rule).unwrap_or(0),
