@@ -163,7 +163,9 @@ impl<'s> Translator<'s> {
             _ if importer.is_dead(value, inst) => [Val::NONE; 2],
             Opcode::LifetimeStart | Opcode::LifetimeEnd => [Val::NONE; 2],
             Opcode::Mul
-                if importer.is_movable_product(value, inst) && out.assigned(value).is_none() =>
+                if importer.is_movable_product(value, inst) && out.assigned(value).is_none()
+// Across a call, its two factors would cost more than it does.
+&& (value.0..self.segment.end).all(|later| function.inst(Value(later)).opcode() != Opcode::Call) =>
             {
                 [Val::NONE; 2]
             }
