@@ -17,7 +17,7 @@ const IN_BOTH_OUTPUTS: &[(&str, &str, &str)] = &[
         "define void @f(ptr %p) { call i32 @getcontext(ptr %p) ret void }\ndeclare i32 @getcontext(ptr) returns_twice",
     ),
     (
-        "calling convention",
+        "Swift's conventions",
         "",
         "define swiftcc void @f() { ret void }",
     ),
