@@ -102,11 +102,9 @@ fn the_text_has_each_phase_and_rule_on_every_target() {
                 !platform.is_wasm(),
                 "{text}"
             );
-            let is_load = |line: &str| {
-                [" = load ", ".rules:", "rule (Load"]
-                    .iter()
-                    .all(|part| line.contains(part))
-            };
+            // The load may be an operand of another instruction.
+            let is_load = |line: &str| line.contains(".rules:") && line.contains("(Load");
+
             assert!(text.lines().any(is_load), "{text}");
         }
     }
