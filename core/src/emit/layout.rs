@@ -79,6 +79,7 @@ impl<'s> Layout<'s> {
         allocation: &Allocation<'_>,
         frameless: Option<&Frameless<'_>>,
         has_forward_tables: bool,
+        has_packets: bool,
         region: Region<'s>,
     ) -> Result<Self> {
         let frameless = frameless.filter(|_| TUNES);
@@ -158,7 +159,14 @@ impl<'s> Layout<'s> {
             && !attributes.calls_returns_twice
         {
             region.scratch(|scratch| {
-                tails::merge(function, allocation, &mut layout, &mut order, scratch)
+                tails::merge(
+                    function,
+                    allocation,
+                    &mut layout,
+                    &mut order,
+                    has_packets,
+                    scratch,
+                )
             })?;
         }
         let mut first_pieces = Vec::new(region);

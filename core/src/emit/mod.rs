@@ -145,6 +145,7 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
             allocation,
             frameless,
             target.short_tables().is_some(),
+            TUNES && target.packets().is_some(),
             region,
         )?;
         let out = Assembler::new(

@@ -6,12 +6,17 @@
 //! common tail. The piece that first made a node owns it. If a tail is worth a jump, its owner is
 //! split there, and the other piece is cut short. A piece with nothing left is dropped, which may
 //! make the tails of its predecessors equal in turn.
+//!
+//! A target with packets picks the register of a comparison's result as it encodes, so two equal
+//! readers may read different ones. There a tail never starts between a comparison and its reader.
 
 use super::layout::{Layout, Part, Piece, PieceId};
 use crate::arena::{List, Region, Vec};
 use crate::error::Result;
 use crate::index_type;
-use crate::mir::{ENTRY_FREQUENCY, EdgeId, Exit, Header, MachineFunction, Pseudo, Step, VReg};
+use crate::mir::{
+    ENTRY_FREQUENCY, EdgeId, Exit, Header, MachineFunction, MachineInst, Pseudo, Step, VReg,
+};
 use crate::regalloc::Allocation;
 
 /// These two keep the time linear: the longest tail, and how many children of a node are tried.
@@ -69,6 +74,7 @@ struct Merger<'f, 'l, 'm, 's> {
     function: &'f MachineFunction<'f>,
     allocation: &'f Allocation<'f>,
     layout: &'l mut Layout<'m>,
+    has_packets: bool,
     /// For each piece, the one that runs in its place.
     replacements: &'s mut [PieceId],
     /// For each piece, and last for leaving the function.
@@ -83,6 +89,7 @@ pub(super) fn merge(
     allocation: &Allocation<'_>,
     layout: &mut Layout<'_>,
     order: &mut Vec<'_, PieceId>,
+    has_packets: bool,
     scratch: Region<'_>,
 ) -> Result {
     let count = layout.label_count();
@@ -90,6 +97,7 @@ pub(super) fn merge(
         function,
         allocation,
         layout,
+        has_packets,
         replacements: scratch.generated(count, |index| PieceId(index as u32))?,
         arrivals: scratch.filled(count + 1, Arrivals::None)?,
         nodes: List::new(scratch),
@@ -108,6 +116,11 @@ pub(super) fn merge(
     }
     order.truncate(kept);
     (count..layout.label_count()).try_for_each(|tail| order.push(PieceId(tail as u32)))
+}
+
+/// Whether `inst`, which comes before a reader of the flags, is surely what sets them.
+fn is_comparison(inst: &MachineInst<'_>) -> bool {
+    !inst.header.has(Header::HAS_ADDRESS) && inst.operands().all(|operand| operand.is_use())
 }
 
 impl<'f> Merger<'f, '_, '_, '_> {
@@ -198,13 +211,24 @@ impl<'f> Merger<'f, '_, '_, '_> {
         }
         let mut unshared = count;
         let least = count.saturating_sub(LONGEST);
+        let mut start = None;
+        let mut needs_comparison = false;
         while unshared > least
             && let Some(child) = self.child(node, &Symbol::Step(self.steps[unshared - 1]))
         {
             node = child;
             unshared -= 1;
+            if self.has_packets
+                && let Step::Inst(inst) = &self.steps[unshared]
+            {
+                needs_comparison = inst.header.has(Header::READS_FLAGS)
+                    || needs_comparison && !is_comparison(inst);
+            }
+            if !needs_comparison {
+                start = Some((unshared, node));
+            }
         }
-        if unshared < count {
+        if let Some((unshared, node)) = start {
             self.share(piece, unshared, self.nodes[node.index()], branch.is_some())?;
         }
         for position in (least..unshared).rev() {
